@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from isobole.models.block_kernels import Residuals
-from isobole.models.blocks import Effects, Grouping
+from isobole.models.blocks import DisjointEffects, Effects, Grouping
 from isobole.models.dose_aware.chain import DoseAwareChain, Estimates
 from isobole.models.dose_aware.curve_kernels import draw_scales
 from isobole.models.dose_aware.curves import Curves
@@ -37,6 +37,38 @@ def test_effects_follow_bayesian_regression():
     covariance = np.linalg.inv(x.T @ x + 4 * np.eye(size))
     assert_draws_follow(draws, covariance @ (x.T @ (y * roots) + 4 * 0.3), covariance)
     assert fit.value == pytest.approx(y - features @ effects.values[0], abs=1e-3)
+
+
+def test_disjoint_effects_follow_bayesian_regression():
+    rng, size = np.random.default_rng(0), 12
+    group = rng.permutation(np.repeat(np.arange(19), [1, 2, 40, *rng.integers(1, 15, 16)]))
+    features, y = table_of_rows(len(group)), rng.normal(size=len(group)).astype(np.float32)
+    features[:] = rng.normal(size=features.shape) + rng.normal(size=(len(group), 1))
+    roots = rng.uniform(0.2, 2, len(group)).astype(np.float32)
+    grouping = Grouping.of(np.arange(len(group)), group)
+    effects = DisjointEffects(grouping, size, scale=0.5, tails=8)
+    effects.mean[0, :size], effects.group_root[:] = 0.3, rng.uniform(0.5, 2, 19)
+    term, fit, draws = grouping.term(features), Residuals(y.copy(), roots), []
+    for _ in range(4000):
+        effects.draw(term, fit, rng)
+        draws.append(effects.values[:, :size].copy())
+    for g, own in enumerate(np.swapaxes(draws, 0, 1)):
+        x, prior = (features[:, :size] * roots[:, None])[group == g], 4 * effects.group_root[g] ** 2
+        covariance = np.linalg.inv(x.T @ x + prior * np.eye(size))
+        mean = covariance @ (x.T @ (y * roots)[group == g] + prior * 0.3)
+        assert_draws_follow(own, mean, covariance)
+    assert fit.value == pytest.approx(y - np.vecdot(features, effects.values[group]), abs=1e-3)
+
+
+def test_the_prior_of_effects_learns_their_scales_and_finds_the_odd_group():
+    rng, effects = np.random.default_rng(0), Effects(5000, 3, scale=1, tails=8)
+    mixing = np.sqrt(rng.chisquare(8, (5000, 1)) / 8)
+    effects.values[:, :3] = rng.normal(size=(5000, 3)) * [0.5, 1, 3] / mixing
+    effects.values[7, :3], effects.values[:, 3] = [10, 20, 60], 100  # Lane 3 is not theirs.
+    for _ in range(30):
+        effects.draw_prior(rng)
+    assert effects.scale[0, :3] == pytest.approx([0.5, 1, 3], rel=0.05)
+    assert effects.group_root.argmin() == 7
 
 
 def test_curves_follow_gaussian_process_regression():

@@ -6,7 +6,8 @@ import pytest
 from scipy import special, stats
 
 from isobole.numerics.bridge import log_evidence
-from isobole.numerics.chain_lanes import exp, lean, spread
+from isobole.numerics.chain_lanes import exp, spread
+from isobole.numerics.jit import lean
 from isobole.numerics.nuts import Effort, sample
 from isobole.numerics.nuts_kernels import nuts_for
 

@@ -1,12 +1,12 @@
 """One Gibbs update for any term that is linear in a row of coefficients."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from isobole.numerics.arrays import Floats, Integers
-from isobole.numerics.jit import as_index, as_int, kernel
+from isobole.numerics.jit import as_index, as_int, kernel, lean
 from isobole.numerics.lanes import WIDTH, filled, row, set_row, total
 from isobole.numerics.regression import BATCH, SHIFT, add_outer_products, clear, draw_row
 
@@ -85,18 +85,51 @@ def draw_groups(
 
         set_row(features, 0, filled(0))
         draw_row(system, size, features, as_int(0), rng)
-        change = row(features, 0)
-        set_row(values, g, row(values, g) + change)
-        for entry in range(as_index(begin), as_index(end)):
-            feature = row(left, left_row[entry]) * row(right, right_row[entry])
-            residual[cell[entry]] -= gain[cell[entry]] * total(feature * change)
+        move_group(values, g, row(features, 0), term, residual)
+
+
+@lean
+def move_group(values: Floats, group: int, change: Any, term: Term, residual: Floats) -> None:
+    """Add a row to a group's values, keeping the residuals true."""
+    set_row(values, group, row(values, group) + change)
+    _subtract_group(change, group, term, residual)
+
+
+@lean
+def _subtract_group(coefficients: Any, group: int, term: Term, residual: Floats) -> None:
+    offsets, cell, gain, left, left_row, right, right_row = term
+    for entry in range(as_index(offsets[group]), as_index(offsets[group + 1])):
+        feature = row(left, left_row[entry]) * row(right, right_row[entry])
+        residual[cell[entry]] -= gain[cell[entry]] * total(feature * coefficients)
 
 
 @kernel
 def subtract_term(values: Floats, term: Term, residual: Floats) -> None:
     """Take the term's part of each cell's fitted value from `residual`."""
-    offsets, cell, gain, left, left_row, right, right_row = term
     for g in range(len(values)):
-        for entry in range(as_index(offsets[g]), as_index(offsets[g + 1])):
-            feature = row(left, left_row[entry]) * row(right, right_row[entry])
-            residual[cell[entry]] -= gain[cell[entry]] * total(feature * row(values, g))
+        _subtract_group(row(values, g), g, term, residual)
+
+
+@kernel
+def lane_squares(values: Floats, mean: Floats, group_weights: Floats) -> Floats:
+    """Each lane's weighted sum of squares about the mean."""
+    sums, part = np.zeros(WIDTH), np.empty((1, WIDTH), np.float32)
+    for start in range(0, len(values), BATCH):  # Long sums would lose digits in single precision.
+        squares = filled(0)
+        for g in range(as_index(start), as_index(min(start + BATCH, len(values)))):
+            apart = row(values, g) - row(mean, 0)
+            squares += apart * apart * group_weights[g]
+        set_row(part, 0, squares)
+        for lane in range(WIDTH):
+            sums[lane] += part[0, lane]
+    return sums
+
+
+@kernel
+def group_squares(values: Floats, mean: Floats, lane_weights: Floats) -> Floats:
+    """Each group's weighted sum of squares about the mean."""
+    sums = np.empty(len(values), np.float32)
+    for g in range(len(values)):
+        apart = row(values, g) - row(mean, 0)
+        sums[g] = total(apart * apart * row(lane_weights, 0))
+    return sums

@@ -1,17 +1,28 @@
 """Groups of coefficients under a learned prior: a building block of the samplers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.random import Generator
 
-from isobole.models.block_kernels import Prior, Residuals, Term, draw_groups
+from isobole.models.block_kernels import (
+    Prior,
+    Residuals,
+    Term,
+    draw_groups,
+    group_squares,
+    lane_squares,
+)
 from isobole.models.cells import offsets_of, unsigned
+from isobole.models.disjoint_kernels import draw_disjoint_groups
 from isobole.numerics.arrays import Floats, Integers
-from isobole.numerics.lanes import table_of_rows
+from isobole.numerics.bulk_random import bulk_gammas, bulk_normals
+from isobole.numerics.lanes import WIDTH, table_of_rows
 
 _PRIOR_SHAPE = 2.0  # Of the Gamma prior on a precision: worth four observations.
+_GROUPS_AT_A_TIME = 8192
 
 
 def draw_scale(
@@ -44,6 +55,10 @@ class Grouping:
         offsets = offsets_of(np.searchsorted(groups, keys[order]), len(groups))
         return cls(groups, offsets, unsigned(cells[order]))
 
+    @cached_property
+    def by_size(self) -> Integers:
+        return unsigned(np.argsort(np.diff(self.offsets), kind="stable"))
+
     def term(self, features: Floats) -> Term:
         """The regression of each group's cells on their rows of `features`."""
         gain, only_row = np.ones(len(features), np.float32), np.zeros_like(self.cell)
@@ -65,9 +80,11 @@ class Effects:
         self.group_root = np.ones(groups, np.float32)
 
     def draw(self, term: Term, fit: Residuals, rng: Generator) -> None:
+        draw_groups(self.values, 0, self.size, term, self.prior(self.mean), fit, rng)
+
+    def prior(self, mean: Floats) -> Prior:
         uncoupled = np.empty(0, np.int64), np.empty((0, 0))
-        prior = Prior(self.mean, 1 / self.scale, self.group_root, *uncoupled)
-        draw_groups(self.values, 0, self.size, term, prior, fit, rng)
+        return Prior(mean, 1 / self.scale, self.group_root, *uncoupled)
 
     def draw_prior(self, rng: Generator) -> None:
         values, weights = self.values[:, : self.size], self.group_root**2
@@ -76,13 +93,32 @@ class Effects:
             precision = weights.sum() / scale**2 + self.mean_scale**-2
             noise = rng.standard_normal(self.size) * np.sqrt(precision)
             mean[:] = (weights @ values / scale**2 + noise) / precision
-        squares = (values - mean) ** 2
-        scale[:] = draw_scale(weights @ squares, len(values), self.usual_scale, rng)
+        squares = lane_squares(self.values, self.mean, weights)[: self.size]
+        scale[:] = draw_scale(squares, len(values), self.usual_scale, rng)
         if np.isfinite(self.tails):
-            gamma = rng.standard_gamma((self.tails + self.size) / 2, len(values), np.float32)
-            self.group_root = np.sqrt(2 * gamma / (self.tails + squares @ scale**-2))
+            gamma = bulk_gammas(rng, (self.tails + self.size) / 2, len(values))
+            precisions = self.scale**-2 * (np.arange(WIDTH) < self.size)
+            squares = group_squares(self.values, self.mean, precisions)
+            self.group_root = np.sqrt(2 * gamma / (self.tails + squares))
 
     def take_prior(self, earlier: "Effects") -> None:
         """Start from what an earlier fit learned."""
         self.mean[:], self.scale[:] = earlier.mean, earlier.scale
         self.values[:] = earlier.mean
+
+
+class DisjointEffects(Effects):
+    """Of many groups that share no cell, and so can be drawn side by side."""
+
+    def __init__(self, grouping: Grouping, size: int, *, scale: float, tails: float) -> None:
+        super().__init__(len(grouping.keys), size, scale=scale, tails=tails)
+        self._order = grouping.by_size
+
+    def draw(self, term: Term, fit: Residuals, rng: Generator) -> None:
+        prior = self.prior(self.mean)
+        for first in range(0, len(self._order), _GROUPS_AT_A_TIME):
+            order = self._order[first : first + _GROUPS_AT_A_TIME]
+            normals = bulk_normals(rng, -(-len(order) // WIDTH) * WIDTH * self.size).reshape(
+                -1, WIDTH
+            )
+            draw_disjoint_groups(self.values, self.size, order, term, prior, fit, normals)

@@ -13,12 +13,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from isobole.numerics.arrays import Floats
-from isobole.numerics.jit import F, inner
-from isobole.numerics.vectors import Vector, arithmetic
+from isobole.numerics.vectors import Vector, arithmetic, extreme
 
 WIDTH = 4
 
@@ -41,16 +39,6 @@ register_model(_RowsType)(
 )
 
 
-def lean(function: F) -> F:
-    """Like `inner`, for a function that creates no array and so need not count references.
-
-    Counting them is atomic, and costs more than the arithmetic of a short function.
-    """
-    compiled: Any = inner(function)
-    compiled.targetoptions["_nrt"] = False
-    return compiled
-
-
 def blank_rows(count: int) -> Floats:
     """Zeros for a kernel to view as `count` rows, none of which straddles two cache lines."""
     store = np.zeros((count + 1) * WIDTH)
@@ -70,11 +58,6 @@ def _comparison(sign: str) -> Callable[..., Any]:
     return lambda b, left, right: b.select(b.fcmp_ordered(sign, left, right), _all(1.0), _all(0.0))
 
 
-def _extreme(sign: str) -> Callable[..., Any]:
-    """A NaN on the left is kept."""
-    return lambda b, left, right: b.select(b.fcmp_ordered(sign, right, left), right, left)
-
-
 _add, _subtract, _multiply, _divide = map(arithmetic, ("fadd", "fsub", "fmul", "fdiv"))
 for _function, _emit in {
     operator.add: _add,
@@ -86,8 +69,8 @@ for _function, _emit in {
     operator.truediv: _divide,
     operator.lt: _comparison("<"),
     operator.gt: _comparison(">"),
-    min: _extreme("<"),
-    max: _extreme(">"),
+    min: extreme("<"),
+    max: extreme(">"),
 }.items():
     _lanes.define_binary(_function, _emit)
 
@@ -107,7 +90,7 @@ def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
 
 def _emit_exp(builder: Any, x: Any) -> Any:
     """2^k exp(r), with k whole and r small. Saturates beyond ±700."""
-    x = _extreme(">")(builder, _extreme("<")(builder, x, _all(700.0)), _all(-700.0))
+    x = extreme(">")(builder, extreme("<")(builder, x, _all(700.0)), _all(-700.0))
     rounder = _all(1.5 * 2**52 + 1023)  # Leaves k, with the exponent's bias, in the lowest bits.
     rounded = _add(builder, _multiply(builder, x, _all(1 / math.log(2))), rounder)
     k = _subtract(builder, rounded, rounder)
@@ -132,13 +115,7 @@ def _emit_log(builder: Any, x: Any) -> Any:
     return _add(builder, result, _subtract(builder, x, x))
 
 
-def _emit_sqrt(builder: Any, x: Any) -> Any:
-    kind = ir.FunctionType(_REALS, [_REALS])
-    root = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f64")
-    return builder.call(root, [x])
-
-
-exp, log, sqrt = _unary(_emit_exp), _unary(_emit_log), _unary(_emit_sqrt)
+exp, log, sqrt = _unary(_emit_exp), _unary(_emit_log), _unary(_lanes.root)
 spread = _unary(lambda _, value: value)
 """One number in every lane."""
 

@@ -36,3 +36,13 @@ def inner(function: F) -> F:
     when loaded from the cache, and their sums round differently.
     """
     return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def lean(function: F) -> F:
+    """Like `inner`, for a function that creates no array and so need not count references.
+
+    Counting them is atomic, and costs more than the arithmetic of a short function.
+    """
+    compiled: Any = inner(function)
+    compiled.targetoptions["_nrt"] = False
+    return compiled

@@ -12,7 +12,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from isobole.numerics.arrays import Floats
-from isobole.numerics.vectors import Vector, arithmetic
+from isobole.numerics.vectors import Vector, arithmetic, extreme
 
 WIDTH = 16
 
@@ -51,8 +51,11 @@ filled: Any = intrinsic(lambda _, number: (_ROW(number), _ROW.lowering(lambda _,
 """One number in every lane."""
 total: Any = intrinsic(lambda context, lanes: _ROW.total(context, lanes))
 """The sum over the lanes."""
+sqrt: Any = intrinsic(lambda _, lanes: (_ROW(lanes), _ROW.lowering(_ROW.root)))
 
 _ROW.define_binary(operator.add, arithmetic("fadd"))
 _ROW.define_binary(operator.iadd, arithmetic("fadd"))
 _ROW.define_binary(operator.sub, arithmetic("fsub"))
 _ROW.define_binary(operator.mul, arithmetic("fmul"))
+_ROW.define_binary(operator.truediv, arithmetic("fdiv"))
+_ROW.define_binary(max, extreme(">"))

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isobole.numerics.arrays import Floats
-from isobole.numerics.chain_lanes import WIDTH, Lanes, Rows, exp, lean, rows, spread, total, where
+from isobole.numerics.chain_lanes import WIDTH, Lanes, Rows, exp, rows, spread, total, where
+from isobole.numerics.jit import lean
 
 DEEPEST = 10
 STRETCHES = 13 + 2 * DEEPEST

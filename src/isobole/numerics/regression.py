@@ -13,8 +13,8 @@ BATCH = 256
 SHIFT = WIDTH
 """A system is a table of 17 rows: the precision matrix, then the precision times the mean."""
 
-# Keeps a nearly singular float32 matrix positive definite.
-_RIDGE = np.float32(1 + 1e-5)
+# These keep a nearly singular float32 matrix positive definite.
+RIDGE, LEAST_PIVOT = np.float32(1 + 1e-5), np.float32(1e-12)
 
 
 @inner
@@ -45,9 +45,9 @@ def add_outer_products(system: Floats, features: Floats, count: int, size: int) 
 def draw_row(system: Floats, size: int, table: Floats, index: int, rng: Generator) -> None:
     """Draw the first `size` entries of `table[index]` from `system`, which is used up."""
     for j in range(size):
-        system[j, j] *= _RIDGE
+        system[j, j] *= RIDGE
     for j in range(size):
-        inverse_root = np.float32(1) / np.sqrt(max(system[j, j], np.float32(1e-12)))
+        inverse_root = np.float32(1) / np.sqrt(max(system[j, j], LEAST_PIVOT))
         factor = row(system, j) * inverse_root
         set_row(system, j, factor)
         for i in range(j + 1, size):

@@ -28,6 +28,10 @@ class Vector(types.Type):  # type: ignore[misc]
             ir.FloatType() if self.number == types.float32 else ir.DoubleType(), self.width
         )
 
+    @property
+    def _suffix(self) -> str:
+        return f"v{self.width}f{self.number.bitwidth}"
+
     def widened(self, context: Any, builder: Any, value: Any, kind: Any) -> Any:
         """A vector as it is, or a number in every lane."""
         if kind == self:
@@ -51,12 +55,17 @@ class Vector(types.Type):  # type: ignore[misc]
         for kinds in ((self, self), (self, types.Number), (types.Number, self)):
             lower_builtin(function, *kinds)(self.lowering(emit))
 
+    def root(self, builder: Any, vector: Any) -> Any:
+        """Emit the square root of each lane."""
+        kind, name = ir.FunctionType(self.llvm, [self.llvm]), f"llvm.sqrt.{self._suffix}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [vector])
+
     def total(self, _: Any, value: Any) -> Any:
         """An intrinsic's definition: the sum over the lanes."""
 
         def emit(builder: Any, vector: Any) -> Any:
             number = self.llvm.element
-            name = f"llvm.vector.reduce.fadd.v{self.width}f{self.number.bitwidth}"
+            name = f"llvm.vector.reduce.fadd.{self._suffix}"
             kind = ir.FunctionType(number, [number, self.llvm])
             reduce = cgutils.get_or_insert_function(builder.module, kind, name)
             return builder.call(reduce, [number(-0.0), vector], fastmath=["reassoc"])
@@ -65,6 +74,11 @@ class Vector(types.Type):  # type: ignore[misc]
 
 
 register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm))
+
+
+def extreme(sign: str) -> Emit:
+    """The lesser, for "<", or the greater. A NaN on the left is kept."""
+    return lambda b, left, right: b.select(b.fcmp_ordered(sign, right, left), right, left)
 
 
 def arithmetic(instruction: str) -> Emit:

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from isobole.numerics.arrays import Floats, Integers
-from isobole.numerics.chain_lanes import WIDTH, exp, lean, log, rows, spread, where
-from isobole.numerics.jit import kernel
+from isobole.numerics.chain_lanes import WIDTH, exp, log, rows, spread, where
+from isobole.numerics.jit import kernel, lean
 
 _LN10 = math.log(10)
 _LOG_SLOPES = math.log(0.1), math.log(20.0)

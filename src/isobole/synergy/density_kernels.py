@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from isobole.numerics.arrays import Floats, Integers
-from isobole.numerics.chain_lanes import WIDTH, Lanes, Rows, exp, lean, log, rows, spread, where
-from isobole.numerics.jit import kernel
+from isobole.numerics.chain_lanes import WIDTH, Lanes, Rows, exp, log, rows, spread, where
+from isobole.numerics.jit import kernel, lean
 from isobole.numerics.nuts_kernels import Metric, Trace, nuts_for
 from isobole.synergy.field_kernels import (
     LN10,

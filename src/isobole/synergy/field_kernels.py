@@ -6,7 +6,8 @@ Matrices are rows in C order, and only the lower triangle of a square one is use
 import math
 
 from isobole.numerics.arrays import Floats
-from isobole.numerics.chain_lanes import Lanes, Rows, exp, lean, log, spread, sqrt
+from isobole.numerics.chain_lanes import Lanes, Rows, exp, log, spread, sqrt
+from isobole.numerics.jit import lean
 
 KERNELS = ("matern12", "matern32", "matern52", "squared-exponential", "rational-quadratic")
 _MATERN12, _MATERN32, _MATERN52, _SQUARED_EXPONENTIAL, _ = range(len(KERNELS))

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from isobole.numerics.arrays import Floats, Integers
-from isobole.numerics.chain_lanes import Lanes, Rows, exp, lean, log, spread, where
+from isobole.numerics.chain_lanes import Lanes, Rows, exp, log, spread, where
+from isobole.numerics.jit import lean
 
 LIKELIHOODS = ("normal", "student", "robust")
 _NORMAL, _STUDENT, _ = range(len(LIKELIHOODS))

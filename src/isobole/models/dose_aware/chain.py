@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from isobole.models.block_kernels import Prior, Residuals, Term, draw_groups, subtract_term
-from isobole.models.blocks import Effects, draw_scale
+from isobole.models.blocks import DisjointEffects, Effects, draw_scale
 from isobole.models.chains import Parameters
 from isobole.models.dose_aware.curves import Curves
 from isobole.models.dose_aware.doses import Smoothness
@@ -59,11 +59,12 @@ class DoseAwareChain:
         self.v_scale: Floats = np.ones(len(axes.levels) + 1)
         self.v_smoothness = Smoothness(axes)
 
-        pairs, matrices = len(screen.by_pair.keys), len(screen.by_matrix.keys)
         self.effects = {
             "sample": Effects(samples, SAMPLE_SHAPES, scale=0.015, mean_scale=0.1),
-            "pair": Effects(pairs, PAIR_SHAPES, scale=0.012, tails=EFFECT_TAILS),
-            "matrix": Effects(matrices, PAIR_SHAPES, scale=0.012, tails=EFFECT_TAILS),
+            "pair": DisjointEffects(screen.by_pair, PAIR_SHAPES, scale=0.012, tails=EFFECT_TAILS),
+            "matrix": DisjointEffects(
+                screen.by_matrix, PAIR_SHAPES, scale=0.012, tails=EFFECT_TAILS
+            ),
         }
         self.root_weight = 10 * np.sqrt(screen.weights)
 

@@ -3,8 +3,10 @@
 import numpy as np
 from numpy.random import Generator
 
+from isobole.models.dose_aware.noise_kernels import mix_weights
 from isobole.models.dose_aware.screen import Cells, Screen
 from isobole.numerics.arrays import Flags, Floats, Integers
+from isobole.numerics.bulk_random import bulk_gammas
 
 TAILS = 5.0
 
@@ -44,22 +46,19 @@ class Noise:
 
     def draw(self, residual: Floats, bands: Integers, rng: Generator) -> Floats:
         """Return each cell's new root weight."""
-        place, size = self.screen.conditions.sample * _BANDS + bands, self.by_sample.size * _BANDS
-        squares = residual * residual * self.screen.weights
-        standardised = squares * self.precisions().astype(np.float32).ravel()[place]
-        mixing = 2 * rng.standard_gamma((TAILS + 1) / 2, len(residual), np.float32)
-        mixing /= TAILS + standardised
-
-        halves = np.bincount(place, minlength=size).reshape(-1, _BANDS) / 2
-        rates = np.bincount(place, mixing * squares, size).reshape(-1, _BANDS) / 2
+        place = self.screen.conditions.sample * _BANDS + bands
+        weights = bulk_gammas(rng, (TAILS + 1) / 2, len(residual))
+        sums = mix_weights(
+            weights, TAILS, residual, self.screen.weights, place, self.precisions().ravel()
+        )
+        halves, rates = sums.reshape(2, -1, _BANDS) / 2
         rate = 2 * _USUAL_NOISE**2 + self.by_sample @ rates @ self.by_band
         self.overall = rng.standard_gamma(2 + halves.sum()) / rate
         rate = _BAND_SHAPE + self.overall * self.by_sample @ rates
         self.by_band = rng.standard_gamma(_BAND_SHAPE + halves.sum(axis=0)) / rate
         rate = _SAMPLE_SHAPE + self.overall * rates @ self.by_band
         self.by_sample = rng.standard_gamma(_SAMPLE_SHAPE + halves.sum(axis=1)) / rate
-        precision = self.precisions().astype(np.float32).ravel()[place]
-        return np.sqrt(mixing * self.screen.weights * precision)
+        return np.sqrt(weights * self.precisions().astype(np.float32).take(place))
 
     def take(self, earlier: "Noise", sample: Integers) -> None:
         self.overall, self.by_band = earlier.overall, earlier.by_band

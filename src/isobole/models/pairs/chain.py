@@ -9,13 +9,13 @@ The sides are a = own[i, k] . partner[j] and b = own[j, k] . partner[i].
 import numpy as np
 from numpy.random import Generator
 
-from isobole.models.block_kernels import Prior, Residuals, Term
+from isobole.models.block_kernels import Residuals, Term
 from isobole.models.blocks import Effects, Grouping, draw_scale
 from isobole.models.cells import Visits, unsigned
 from isobole.models.chains import Parameters
 from isobole.models.pairs.entries import Entries
 from isobole.models.pairs.kernels import Sided, draw_noise_factors, draw_sided
-from isobole.numerics.arrays import Floats
+from isobole.numerics.bulk_random import bulk_gammas
 from isobole.numerics.lanes import WIDTH, table_of_rows
 
 NOISE_TAILS = 10.0
@@ -140,10 +140,10 @@ class PairChain:
         level, partner, deviation = effects["level"], effects["partner"], effects["deviation"]
         sides, dominance = self.own_term.sides, self.own_term.dominance
         dominance[:] = level.values[:, 1].take(self.layout.sample)
-        prior = _prior(deviation, effects["usual"].values)
+        prior = deviation.prior(effects["usual"].values)
         draw_sided(self.own, deviation.size, self.own_term, prior, fit, rng)
         if self.sweeps >= _STRENGTHS_ALONE:
-            prior = _prior(partner, partner.mean)
+            prior = partner.prior(partner.mean)
             draw_sided(partner.values, partner.size, self.partner_term, prior, fit, rng)
         self.level_term.left[:, 1] = np.abs(sides[::2] - sides[1::2]) / 2
         level.draw(self.level_term, fit, rng)
@@ -183,7 +183,7 @@ class PairChain:
         squares = float(np.square(residual * root_weight).sum())
         self.noise = float(draw_scale(squares, len(residual), _USUAL_NOISE, rng))
         root_weight /= self.noise * self.root_mixing
-        gamma = rng.standard_gamma((NOISE_TAILS + 1) / 2, len(residual), np.float32)
+        gamma = bulk_gammas(rng, (NOISE_TAILS + 1) / 2, len(residual))
         self.root_mixing = np.sqrt(2 * gamma / (NOISE_TAILS + np.square(residual * root_weight)))
         root_weight *= self.root_mixing
 
@@ -199,8 +199,3 @@ class PairChain:
             drawn[f"{name}_mean"] = effects.mean[0, lanes]
             drawn[f"{name}_scale"] = effects.scale[0, lanes]
         return {name: values.astype(np.float32) for name, values in drawn.items()}
-
-
-def _prior(effects: Effects, mean: Floats) -> Prior:
-    uncoupled = np.empty(0, np.int64), np.empty((0, 0))
-    return Prior(mean, 1 / effects.scale, effects.group_root, *uncoupled)

@@ -37,10 +37,13 @@ def advance(shapes, metric, scratch, tuning, random, trace):
 
 @pytest.fixture(scope="module")
 def draws():
-    effort, start = Effort((30, 50, 80, 100, 40), 10_000, 0.9, 9), np.zeros(len(SHAPES))
-    return sample(
+    effort, start = Effort((30, 50, 80, 100, 40), 5000, 0.9, 9, stretches=2), np.zeros(len(SHAPES))
+    half, whole = sample(
         partial(advance, SHAPES), start, start + 1, effort, np.random.default_rng(0)
-    ).draws
+    )
+    assert np.array_equal(whole.draws[:5000], half.draws)
+    assert len(whole.draws) == 10_000
+    return whole.draws
 
 
 def test_draws_have_the_exact_quantiles(draws):

@@ -1,6 +1,6 @@
 """Warming up and running the NUTS kernel: four chains that share a step size and a metric."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,8 @@ class Effort(NamedTuple):
     """For each chain."""
     acceptance: float
     deepest: int
+    stretches: int = 1
+    """How many times `draws` the chains may run to."""
 
 
 class Chains(NamedTuple):
@@ -37,8 +39,11 @@ def sample(
     scales: Floats,
     effort: Effort,
     random: np.random.Generator,
-) -> Chains:
-    """Run `advance`, a kernel from `nuts_for` bound to its target, from `centre` ± `scales`."""
+) -> Iterator[Chains]:
+    """Run `advance`, a kernel from `nuts_for` bound to its target, from `centre` ± `scales`.
+
+    Yields all the draws so far after each stretch.
+    """
     size = len(centre)
     dense = min(size, _MOST_DENSE) // 4 * 4
     factor = np.diag(scales[:dense])
@@ -61,8 +66,12 @@ def sample(
         metric = _adapted(metric, trace, position, correlated=number > 0)
         step = max(step, 0.15)
     _, step = run(effort.windows[-1], step, effort.acceptance, effort.deepest)
-    trace, _ = run(effort.draws, step, 0.0, effort.deepest)
-    return Chains(_unwhitened(metric, trace.positions), int(trace.divergent.sum()))
+    draws, divergences = [], 0
+    for _ in range(effort.stretches):
+        trace, _ = run(effort.draws, step, 0.0, effort.deepest)
+        draws.append(_unwhitened(metric, trace.positions))
+        divergences += int(trace.divergent.sum())
+        yield Chains(np.concatenate(draws), divergences)
 
 
 def _unwhitened(metric: Metric, positions: Floats) -> Floats:

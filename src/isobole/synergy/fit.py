@@ -1,6 +1,7 @@
 """One set of wells under one model: its density, its draws, and their surfaces."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -66,9 +67,11 @@ class Problem:
         density.evaluate(self.target, np.ascontiguousarray(points), values, gradients)
         return values, gradients
 
-    def sample(self, effort: Effort, random: np.random.Generator) -> "Fit":
+    def sample(self, effort: Effort, random: np.random.Generator) -> Iterator["Fit"]:
+        """Ever longer fits, as far as `effort` allows."""
         advance = partial(density.advance, self.target)
-        return Fit(self, *sample(advance, self.start, self.scales, effort, random))
+        for chains in sample(advance, self.start, self.scales, effort, random):
+            yield Fit(self, *chains)
 
 
 @dataclass(frozen=True)

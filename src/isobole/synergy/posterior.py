@@ -28,8 +28,8 @@ GOOD_RHAT, GOOD_ESS = 1.05, 400
 
 QUICK = (Effort((10, 14, 20, 6), 50, 0.75, 4),)
 USUAL = (
-    Effort((20, 30, 40, 50, 20), 300, 0.85, 8),
-    Effort((30, 50, 80, 120, 40), 800, 0.9, 9),
+    Effort((20, 30, 40, 50, 20), 300, 0.85, 5, stretches=3),
+    Effort((30, 50, 80, 120, 40), 800, 0.9, 9, stretches=2),
     Effort((40, 80, 120, 200, 60), 2500, 0.95, 9),
 )
 THOROUGH = (
@@ -39,6 +39,7 @@ THOROUGH = (
 )
 
 _MOST_DIVERGENT = 0.05
+_WORTH_EXTENDING = 0.4  # The share of GOOD_ESS from which running on beats starting again.
 
 
 class Surface(NamedTuple):
@@ -94,7 +95,7 @@ class Posterior:
         null = replace(self.model, interaction=False)
         for wells, fit in zip(self.experiment.runs, self.fits, strict=True):
             problem = pose(wells, self.axes, null, self.experiment.noise_ratio)
-            for sign, each in ((1, fit), (-1, problem.sample(THOROUGH[-1], random))):
+            for sign, each in ((1, fit), (-1, next(problem.sample(THOROUGH[-1], random)))):
                 total += sign * log_evidence(each.problem.log_density, each.draws, random)
         return total
 
@@ -225,12 +226,14 @@ def fit_posterior(
     problems = [pose(run, axes, model, experiment.noise_ratio) for run in experiment.runs]
     random = stream(seed, *experiment.names)
     for attempt, effort in enumerate(efforts, 1):
-        fits = tuple(problem.sample(effort, random) for problem in problems)
-        posterior = Posterior(experiment, model, fits, seed, attempt)
-        rhat, ess, divergences = posterior.diagnostics
-        divergent = divergences / (len(fits) * len(posterior.synergy))
-        if rhat <= GOOD_RHAT and ess >= GOOD_ESS and divergent <= _MOST_DIVERGENT:
-            break
+        for fits in zip(*(problem.sample(effort, random) for problem in problems), strict=True):
+            posterior = Posterior(experiment, model, fits, seed, attempt)
+            rhat, ess, divergences = posterior.diagnostics
+            is_smooth = divergences <= _MOST_DIVERGENT * len(fits) * len(posterior.synergy)
+            if is_smooth and rhat <= GOOD_RHAT and ess >= GOOD_ESS:
+                return posterior
+            if not (is_smooth and ess >= _WORTH_EXTENDING * GOOD_ESS):
+                break
     return posterior
 
 

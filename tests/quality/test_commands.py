@@ -68,7 +68,7 @@ def test_stored_trees_vote_as_scikit_learn_does():
     boosted = ensemble.AdaBoostClassifier(DecisionTreeClassifier(max_depth=3), random_state=0)
     boosted.fit(values[:300], classes[:300])
     trees = map(_as_data, boosted.estimators_, boosted.estimator_weights_)
-    votes = sum(tree.votes(values[300:]) for tree in trees)
+    votes = sum(tree.weight * np.eye(3)[tree.votes(values[300:])] for tree in trees)
     assert (votes.argmax(axis=1) == boosted.predict(values[300:])).all()
 
 

@@ -65,3 +65,15 @@ def test_table_without_combinations_has_no_matrices():
 def test_within_a_block_the_runs_own_plates_are_nearest():
     found = grouped(*ROWS, ("A", 1.0, None, 0.0, 0.99, "x", "1", "s"))
     assert singles_of(found, 0, 1) == [0.61]
+
+
+def test_runs_scattered_over_many_plates_share_their_batchs_controls():
+    plates = "pqrstu"
+    found = grouped(
+        *(("A", 1.0 + n, "B", 1.0, 0.3, "x", None, plate) for n, plate in enumerate(plates[:5])),
+        *(("A", 1.0 + n, "C", 1.0, 0.3, "x", None, plate) for n, plate in enumerate(plates[1:])),
+        *(("B", 1.0 + n, "C", 1.0, 0.3, "x", None, plate) for n, plate in enumerate(plates[:4])),
+        *((None, 0.0, None, 0.0, 1.0, "x", None, plate) for plate in plates),
+    )
+    assert found.runs["untreated"].to_list() == ["batch", "batch", "plate"]
+    assert found.controls["control"].to_list() == [0] * 6 + [1] * 4

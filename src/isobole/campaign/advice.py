@@ -14,7 +14,7 @@ from isobole.campaign.measured import (
     Measured,
 )
 from isobole.errors import listed
-from isobole.quality.patterns import ROW
+from isobole.quality.faults import COLUMN, ROW
 from isobole.wells.addresses import ROW_NAMES
 
 _NOTABLE_DRIFT = 10.0
@@ -50,12 +50,13 @@ def plate_steps(measured: Measured, plates: pl.DataFrame) -> list[Step]:
 
 def stripes_in_use(measured: Measured, plates: pl.DataFrame) -> pl.DataFrame:
     striped = plates.filter(pl.col("stripes") != "[]", state=MEASURED).select("plate", "stripes")
+    wells = measured.usable.join(striped, "plate", "semi").select("plate", ROW, COLUMN)
     rows = [
         (plate, kind, where)
         for plate, found in striped.iter_rows()
         for kind, where in json.loads(found)
         if (ROW_NAMES.index(where) + 1 if kind == ROW else int(where))
-        in measured.usable.filter(plate=plate)[kind]
+        in wells.filter(plate=plate)[kind]
     ]
     return pl.DataFrame(rows, dict.fromkeys(("plate", "kind", "where"), pl.String), orient="row")
 

@@ -21,8 +21,7 @@ from isobole.io.options import ReadOptions
 from isobole.io.parts import PlateRead
 from isobole.io.reads_table import plate_names
 from isobole.io.recognition import parts_of_file
-from isobole.quality.patterns import COLUMN, ROW
-from isobole.quality.plates import check_plates
+from isobole.quality.faults import COLUMN, ROW
 from isobole.wells.addresses import rows_and_columns
 from isobole.wells.names import fold
 from isobole.wells.schema import EMPTY
@@ -45,6 +44,7 @@ class Arrivals:
         self._owners = dict(record["reads"].select("digest", "plate").iter_rows())
         self._reports = set(record["dispensed"]["transfers"])
         self._counts = Counter(record["reads"]["plate"])
+        self._rounds: dict[int, dict[tuple[Any, ...], pl.DataFrame]] = {}
         self._used: set[str] = set()
         self._strangers: list[str] = []
         self._reads: list[dict[str, Any]] = []
@@ -141,8 +141,7 @@ class Arrivals:
         signals = rows_and_columns(pl.Series(read.wells)).with_columns(
             plate=pl.lit(plate), digest=pl.lit(name), signal=read.signals
         )
-        stored = self._record["rounds"].filter(round=about["round"])["wells"].item()
-        planned = self._record.stored(stored).filter(plate=plate)
+        planned = self._planned(about["round"])[plate,]
         used = planned.filter(pl.col("role") != EMPTY)
         place = ["row", "column"]
         if len(signals.join(planned, place, "anti")) or 2 * len(signals) < len(used):
@@ -166,6 +165,13 @@ class Arrivals:
             }
         )
         self.plates.append(plate)
+
+    def _planned(self, number: int) -> dict[tuple[Any, ...], pl.DataFrame]:
+        """A round's wells, by plate."""
+        if number not in self._rounds:
+            wells = self._record.stored(self._record["rounds"].filter(round=number)["wells"].item())
+            self._rounds[number] = wells.partition_by("plate", as_dict=True)
+        return self._rounds[number]
 
     def _about(self, plate: str) -> dict[str, Any]:
         about = self._record.plates.filter(plate=plate).row(0, named=True)
@@ -236,6 +242,8 @@ def _matched(report: pl.DataFrame, planned: pl.DataFrame) -> pl.DataFrame:
 
 def check_on_arrival(change: Change, measured: Measured, plates: Collection[str]) -> None:
     """Look for rotation and spatial faults, with the help of the plan's own predictions."""
+    from isobole.quality.plates import check_plates  # SciPy is slow to load.
+
     wells = measured.read.filter(pl.col("plate").is_in(list(plates))).drop_nulls("round")
     if wells.is_empty():
         return

@@ -212,9 +212,11 @@ def shortfalls(record: Record) -> pl.DataFrame:
     A report may list only failures, and a later one may make up for them.
     """
     reports = pl.concat(map(record.stored, record["dispensed"]["transfers"]))
+    short = reports.filter(pl.col("given") < pl.col("listed")).select(_PLACE)
     unlisted = (pl.first("volume") - pl.max("listed")).clip(lower_bound=0)
     return (
-        reports.group_by(*_PLACE, "slot", "source_plate")
+        reports.join(short, _PLACE, "semi")
+        .group_by(*_PLACE, "slot", "source_plate")
         .agg(pl.first("volume", "solvent"), share=(unlisted + pl.sum("given")) / pl.first("volume"))
         .filter(pl.col("share") < 1 - 1e-6)
     )

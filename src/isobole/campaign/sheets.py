@@ -2,6 +2,7 @@
 
 import logging
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -166,6 +167,7 @@ def _drug(row: dict[str, Any], header_unit: str | None) -> Drug:
     }
 
 
+@lru_cache(1024)  # Most drugs share a few series.
 def _doses(text: str | None) -> list[tuple[float, str | None]]:
     """A unit holds for the doses before it, back to the unit before."""
     if not text:

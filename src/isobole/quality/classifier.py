@@ -12,13 +12,14 @@ import polars as pl
 from scipy.special import softmax
 
 from isobole.errors import InputError, located
-from isobole.numerics.arrays import Floats
+from isobole.numerics.arrays import Floats, Integers
 from isobole.quality.features import FEATURES
+from isobole.quality.tree_kernels import leaves_of
 
 GOOD, MEDIUM, BAD = CLASSES = ("Good", "Medium", "Bad")
 
 _FORMAT, _VERSION = "isobole-qc-classifier", 1
-_RUNS_AT_ONCE = 20_000
+_RUNS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,10 @@ class Tree:
     right: list[int]
     vote: list[int]
 
-    def votes(self, values: Floats) -> Floats:
-        feature, threshold = np.array(self.feature), np.array(self.threshold)
-        left, right = np.array(self.left), np.array(self.right)
-        node = np.zeros(len(values), int)
-        moving = np.arange(len(values) if left[0] >= 0 else 0)
-        while len(moving):
-            at = node[moving]
-            low = values[moving, feature[at]] <= threshold[at]
-            node[moving] = at = np.where(low, left[at], right[at])
-            moving = moving[left[at] >= 0]
-        return (self.weight * np.eye(len(CLASSES)))[self.vote][node]
+    def votes(self, values: Floats) -> Integers:
+        """Each run's class."""
+        nodes = map(np.array, (self.feature, self.threshold, self.left, self.right))
+        return np.take(self.vote, leaves_of(values, *nodes))
 
     def is_sound(self, features: int) -> bool:
         nodes = zip(self.feature, self.threshold, self.left, self.right, self.vote, strict=True)
@@ -73,9 +67,10 @@ class Classifier:
         values = feature_array(features, self.features)
         votes = np.zeros((len(values), len(CLASSES)))
         for start in range(0, len(values), _RUNS_AT_ONCE):
-            part = slice(start, start + _RUNS_AT_ONCE)
+            part = values[start : start + _RUNS_AT_ONCE]
+            runs = start + np.arange(len(part))
             for tree in self.trees:
-                votes[part] += tree.votes(values[part])
+                votes[runs, tree.votes(part)] += tree.weight
         return votes / sum(tree.weight for tree in self.trees)
 
     def probabilities(self, features: pl.DataFrame) -> Floats:

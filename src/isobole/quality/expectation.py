@@ -44,17 +44,18 @@ def from_other_plates(
 
 def layouts(contents: Integers) -> Iterator[Integers]:
     """Groups of plates that hold the same in most places, from plate by place `contents`."""
-    waiting = np.flatnonzero(contents.any(axis=1))
-    while len(waiting):
-        places = np.flatnonzero(contents[waiting[0]])
+    waiting, by_place = np.count_nonzero(contents, axis=1) > 0, np.ascontiguousarray(contents.T)
+    for plate in range(len(contents)):
+        if not waiting[plate]:
+            continue
+        places = np.flatnonzero(contents[plate])
         places = places[np.linspace(0, len(places) - 1, _PLACES_COMPARED).astype(int)]
-        agreement = (contents[waiting[:, None], places] == contents[waiting[0], places]).mean(
-            axis=1
-        )
-        alike = agreement >= _LEAST_AGREEMENT
-        if alike.sum() >= FEWEST_IN_A_LAYOUT:
-            yield waiting[alike]
-        waiting = waiting[~alike]
+        agreeing = sum(by_place[place, plate:] == contents[plate, place] for place in places)
+        is_alike = waiting[plate:] & (agreeing >= _LEAST_AGREEMENT * _PLACES_COMPARED)
+        alike = plate + np.flatnonzero(is_alike)
+        if len(alike) >= FEWEST_IN_A_LAYOUT:
+            yield alike
+        waiting[alike] = False
 
 
 def reference_plates(values: Floats, patterns: Floats) -> Floats:

@@ -7,10 +7,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from isobole.numerics.arrays import Flags, Floats, Integers
+from isobole.quality.faults import COLUMN, DRIFT, EDGE, ROW
 from isobole.quality.plate_model import PlateWells, indicators
 from isobole.wells.addresses import ROW_NAMES
-
-DRIFT, EDGE, ROW, COLUMN, ROTATED = "drift", "edge", "row", "column", "rotated"
 
 # Real plates are never perfectly even, so a finding must be this large as well as significant.
 _LEAST_EFFECT = 0.0925

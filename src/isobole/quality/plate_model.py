@@ -8,7 +8,7 @@ squares, so an effect that the layout confounds with the drugs gets a large stan
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from isobole.numerics.arrays import Flags, Floats, Integers
 
@@ -55,35 +55,36 @@ class PlateFit(NamedTuple):
 def fit_plate(wells: PlateWells, patterns: Floats, confounded: Flags) -> PlateFit:
     """Estimate the variance of each source and discount outlying wells, in turns."""
     size = len(wells.values)
-    kernels = _kernels(wells)
+    kernels = _Kernels(wells)
     template = [wells.references.mean(axis=1)] if wells.references.size else []
     # Any drug does more at the top of its series, and many layouts put all the tops in one line.
     steps, _ = indicators(wells.steps)
     free = np.column_stack([np.ones(size), wells.predictors, *template, steps])
     # Patterns that follow no drug have a variance of their own, or a fault would inflate the rest.
-    spatial = patterns[:, ~confounded]
-    known = _VAGUE * free @ free.T + _SPATIAL * spatial @ spatial.T
+    factors = np.hstack([np.sqrt(_VAGUE) * free, np.sqrt(_SPATIAL) * patterns[:, ~confounded]])
+    known = factors @ factors.T
     left = wells.values - free @ np.linalg.lstsq(free, wells.values)[0]
     spread = max(float(left.var()), _LEAST_NOISE)
-    flat = kernels.reshape(len(kernels), -1)
-    variances = spread / 4 / np.maximum(np.einsum("kii->k", kernels) / size, 1e-12)
+    variances = spread / 4 / np.maximum(kernels.traces() / size, 1e-12)
     shape = _noise_shape(wells)
     noise, inflation = spread / 4, np.ones(size)
     for _ in range(_ROUNDS):
-        covariance = (variances @ flat).reshape(size, size) + known
-        covariance.flat[:: size + 1] += noise * shape * inflation
-        lower = _inverse_lower(covariance)
-        diagonal = lower.diagonal().copy()
-        weights = lower @ wells.values + wells.values @ lower - diagonal * wells.values
-        expected = 2 * flat @ lower.T.ravel() - np.einsum("kii,i->k", kernels, diagonal)
-        variances *= np.clip((kernels @ weights) @ weights / np.maximum(expected, 1e-12), 0.02, 20)
+        inverse = _inverse_upper(
+            kernels.added_to(known.copy(), variances, noise * shape * inflation)
+        )
+        diagonal, weights = inverse.diagonal(), blas.dsymv(1, inverse.T, wells.values, lower=1)
+        explained = kernels.quadratic_forms(weights)
+        expected = kernels.inner_products(inverse)
+        variances *= np.clip(explained / np.maximum(expected, 1e-12), 0.02, 20)
         scale = shape * inflation
         noise = max(float(noise * (scale @ weights**2) / (scale @ diagonal)), _LEAST_NOISE)
         # Each well's error, given all the others, against what is usual without inflation.
         error, usual = weights / diagonal, np.maximum(1 / diagonal - noise * (scale - shape), 1e-9)
         excess = np.maximum((error / _OUTLYING) ** 2 - usual, 0)
         inflation = 1 + excess / (noise * shape)
-    return _without_patterns(wells, patterns, free, (variances @ flat), noise * shape * inflation)
+    noises = noise * shape * inflation
+    covariance = kernels.added_to(_VAGUE * free @ free.T, variances, noises)
+    return _without_patterns(wells.values, patterns, covariance, noises)
 
 
 def indicators(numbers: Integers) -> tuple[Floats, Integers]:
@@ -96,22 +97,20 @@ def indicators(numbers: Integers) -> tuple[Floats, Integers]:
 
 
 def _without_patterns(
-    wells: PlateWells, patterns: Floats, free: Floats, shared: Floats, noise: Floats
+    values: Floats, patterns: Floats, covariance: Floats, noise: Floats
 ) -> PlateFit:
-    size = len(noise)
-    covariance = shared.reshape(size, size) + _VAGUE * free @ free.T
-    covariance.flat[:: size + 1] += noise
-    _, solved, _ = lapack.dposv(covariance.T, np.column_stack([patterns, wells.values]), lower=1)
+    sides = np.column_stack([patterns, values])
+    _, solved, _ = lapack.dposv(covariance.T, sides, lower=1, overwrite_a=1)
     information, score = patterns.T @ solved[:, :-1], patterns.T @ solved[:, -1]
     effects = np.linalg.solve(information + np.eye(len(score)) / _SPATIAL, score)
     own_errors = noise * (solved[:, -1] - solved[:, :-1] @ effects)
     return PlateFit(information, score, patterns @ effects + own_errors)
 
 
-def _inverse_lower(covariance: Floats) -> Floats:
-    """The lower triangle of the inverse, with zeros above."""
+def _inverse_upper(covariance: Floats) -> Floats:
+    """The upper triangle of the inverse, from that of `covariance`, which is used up."""
     factor, _ = lapack.dpotrf(covariance.T, lower=1, overwrite_a=1)
-    return lapack.dpotri(factor, lower=1, overwrite_c=1)[0]
+    return lapack.dpotri(factor, lower=1, overwrite_c=1)[0].T
 
 
 def _noise_shape(wells: PlateWells) -> Floats:
@@ -121,20 +120,44 @@ def _noise_shape(wells: PlateWells) -> Floats:
     return 0.5 + 0.5 * variance / variance.mean()
 
 
-def _kernels(wells: PlateWells) -> Floats:
-    size = len(wells.values)
-    kernels = np.zeros((5 if wells.references.size else 4, size, size))
-    same_drug, same_treatment, same_mixture, same_condition = kernels[:4]
-    holds, first = indicators(wells.treatments)
-    drugs, doses = wells.drugs.flat[first], wells.log_doses.flat[first]
-    near = (drugs[:, None] == drugs) * np.exp(-0.5 * ((doses[:, None] - doses) / _DOSE_WIDTH) ** 2)
-    same_drug[:] = holds @ near @ holds.T
-    same_treatment[:] = holds @ holds.T
-    i, j = np.nonzero(wells.mixtures[:, None] == wells.mixtures)
-    apart = ((wells.log_doses[i] - wells.log_doses[j]) ** 2).sum(axis=1)
-    same_mixture[i, j] = np.exp(-0.5 * apart / _DOSE_WIDTH**2)
-    same_condition[:] = wells.conditions[:, None] == wells.conditions
-    if wells.references.size:
-        centred = wells.references - wells.references.mean(axis=1, keepdims=True)
-        kernels[4] = centred @ centred.T
-    return kernels
+class _Kernels:
+    """How alike wells are by each source: the upper triangles' entries that can be above 0."""
+
+    def __init__(self, wells: PlateWells) -> None:
+        size, slots = wells.drugs.shape
+        drugs = indicators(wells.drugs)[0].astype(np.float32)
+        related = (drugs @ drugs.T > 0) | (wells.mixtures[:, None] == wells.mixtures)
+        self._places = np.flatnonzero(np.triu(related | bool(wells.references.size)))
+        i, j = self._rows, self._columns = np.divmod(self._places, size)
+
+        self._values = np.zeros((5 if wells.references.size else 4, len(i)))
+        same_drug, same_treatment, same_mixture, same_condition = self._values[:4]
+        doses, treatments = wells.log_doses.T / _DOSE_WIDTH, wells.treatments.T
+        for a, b in np.ndindex(slots, slots):
+            own = wells.drugs[:, a].take(i)
+            at = np.flatnonzero((own == wells.drugs[:, b].take(j)) & (own >= 0))
+            same_drug[at] += np.exp(-0.5 * (doses[a][i[at]] - doses[b][j[at]]) ** 2)
+            same_treatment[at] += treatments[a][i[at]] == treatments[b][j[at]]
+        at = np.flatnonzero(wells.mixtures[i] == wells.mixtures[j])
+        same_mixture[at] = np.exp(-0.5 * ((doses[:, i[at]] - doses[:, j[at]]) ** 2).sum(axis=0))
+        same_condition[at] = wells.conditions[i[at]] == wells.conditions[j[at]]
+        if wells.references.size:
+            centred = wells.references - wells.references.mean(axis=1, keepdims=True)
+            self._values[4] = (centred @ centred.T).take(self._places)
+        self._counts = 2.0 - (i == j)
+
+    def traces(self) -> Floats:
+        return self._values @ (2 - self._counts)
+
+    def quadratic_forms(self, vector: Floats) -> Floats:
+        return self._values @ (vector[self._rows] * vector[self._columns] * self._counts)
+
+    def inner_products(self, upper: Floats) -> Floats:
+        """With the symmetric matrix that has this upper triangle."""
+        return self._values @ (upper.take(self._places) * self._counts)
+
+    def added_to(self, covariance: Floats, variances: Floats, noise: Floats) -> Floats:
+        flat = covariance.reshape(-1)
+        flat[self._places] += variances @ self._values
+        flat[:: len(noise) + 1] += noise
+        return covariance

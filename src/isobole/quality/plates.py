@@ -9,7 +9,7 @@ import polars as pl
 from isobole.errors import InputError, listed
 from isobole.numerics.tasks import Jobs
 from isobole.quality.controls import GOOD_Z_PRIME, KEPT, described_wells, judged_plates
-from isobole.quality.patterns import COLUMN, DRIFT, EDGE, ROTATED, ROW
+from isobole.quality.faults import COLUMN, DRIFT, EDGE, ROTATED, ROW
 from isobole.quality.repeats import condition_columns, copied_plates, discordant
 from isobole.quality.spatial import spatial_findings
 from isobole.wells.addresses import ROW_NAMES, rows_and_columns

@@ -7,7 +7,8 @@ import polars as pl
 
 from isobole.numerics.arrays import Floats
 from isobole.numerics.tasks import Jobs, run_tasks
-from isobole.quality.patterns import ROTATED, Finding, confounded, find_patterns, patterns_of
+from isobole.quality.faults import ROTATED
+from isobole.quality.patterns import Finding, confounded, find_patterns, patterns_of
 from isobole.quality.plate_model import PlateWells, fit_plate
 from isobole.quality.plate_set import Plate, PlateSet
 from isobole.quality.rotation import rotated_plates

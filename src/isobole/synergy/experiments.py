@@ -11,7 +11,7 @@ from isobole.wells.matrices import Matrices, offsets
 from isobole.wells.names import folded
 from isobole.wells.schema import EMPTY, POSITIVE
 
-_FEWEST_CONTROLS = 3
+_FEWEST_CONTROLS, _MOST_CONTROLS = 3, 256
 
 
 class Experiment(NamedTuple):
@@ -40,7 +40,7 @@ class Experiments:
             _Source.of(grouped.combinations, "run", pl.col(f"{dose}1"), pl.col(f"{dose}2")),
             _Source.of(grouped.singles, "curve", pl.col(dose), pl.lit(0.0)),
             _Source.of(grouped.singles, "curve", pl.lit(0.0), pl.col(dose)),
-            _Source.of(grouped.controls, "control", pl.lit(0.0), pl.lit(0.0)),
+            _Source.of(_thinned(grouped.controls), "control", pl.lit(0.0), pl.lit(0.0)),
         )
 
     def runs_of(self, matrix: int) -> range:
@@ -79,6 +79,13 @@ class _Source(NamedTuple):
         if number < 0:
             return self.columns[:, :0]
         return self.columns[:, self.starts[number] : self.starts[number + 1]]
+
+
+def _thinned(controls: pl.DataFrame) -> pl.DataFrame:
+    """Evenly spaced quantiles stand for a batch's controls, which all its matrices may share."""
+    rank, count = pl.int_range(pl.len()), pl.len()
+    passed = [((rank + n) * _MOST_CONTROLS + count // 2) // count for n in (0, 1)]
+    return controls.filter((passed[0] < passed[1]).over("control"))
 
 
 def _noise_ratios(grouped: Matrices, wells: pl.DataFrame) -> Floats:

@@ -10,11 +10,13 @@ import polars as pl
 
 from isobole.numerics.arrays import Integers
 from isobole.wells.levels import with_levels
+from isobole.wells.names import numbered_names, with_names
 from isobole.wells.schema import slots_of
 from isobole.wells.sources import Found, nearest_wells
 from isobole.wells.table import measurements, order_pairs
 
 _LABELS = ("sample", "batch", "block", "plate")
+_MOST_PLATES = 4  # A run that is scattered over more has no plate whose controls are its own.
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,8 @@ def group_matrices(wells: pl.DataFrame) -> Matrices:
     absent = [label for label in (*_LABELS, "role") if label not in wells.columns]
     table = wells.with_columns(pl.lit(None, pl.String).alias(label) for label in absent)
     table = table.select(*_LABELS, "role", *drugs, *(f"dose{n}" for n in slots), "viability")
-    table = with_levels(order_pairs(measurements(table.with_row_index("row"))))
+    table = order_pairs(measurements(table.with_row_index("row"))).drop("role")
+    table = with_levels(numbered_names(table, *([label] for label in _LABELS), drugs))
 
     mixed = table.filter(pl.col("drug2").is_not_null())
     names = ["sample", *drugs]
@@ -97,8 +100,8 @@ def group_matrices(wells: pl.DataFrame) -> Matrices:
     doses = [f"{field}{slot}" for slot in slots for field in ("dose", "level")]
     order = [f"{field}{slot}" for field in ("level", "dose") for slot in slots]
     return Matrices(
-        matrices=runs.select("matrix", *names).unique("matrix", maintain_order=True),
-        runs=_link(linked, controls, 0, "control", "untreated"),
+        matrices=with_names(runs.select("matrix", *names).unique("matrix", maintain_order=True)),
+        runs=with_names(_link(linked, controls, 0, "control", "untreated")),
         combinations=mixed.select("run", "row", *doses, "viability").sort(
             "run", *order, "viability"
         ),
@@ -120,7 +123,10 @@ def _find_singles(mixed: pl.DataFrame, alone: pl.DataFrame) -> Found:
 
 def _find_controls(mixed: pl.DataFrame, alone: pl.DataFrame) -> Found:
     places = mixed.select("run", *_LABELS).unique()
-    needs = places.with_columns(drug=pl.lit(None, pl.String), level=0.0, slot=pl.lit(0, pl.UInt32))
+    places = places.with_columns(pl.when(pl.len().over("run") <= _MOST_PLATES).then("plate"))
+    needs = places.unique().with_columns(
+        drug=pl.lit(None, alone["drug"].dtype), level=0.0, slot=pl.lit(0, pl.UInt32)
+    )
     return nearest_wells(needs, alone.filter(pl.col("drug").is_null()))
 
 

@@ -37,3 +37,16 @@ def unify_names(table: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
     respelled = dict(spellings.select("name", "usual").iter_rows())
     log.info("Read %s.", listed(f"{old!r} as {new!r}" for old, new in respelled.items()))
     return table.with_columns(pl.col(columns).replace(respelled))
+
+
+def numbered_names(table: pl.DataFrame, *groups: Sequence[str]) -> pl.DataFrame:
+    """Each group of text columns as one sorted Enum, which takes an eighth of the memory."""
+    for columns in groups:
+        names = pl.concat(table[column].unique() for column in columns).drop_nulls()
+        table = table.with_columns(pl.col(columns).cast(pl.Enum(names.unique().sort())))
+    return table
+
+
+def with_names(table: pl.DataFrame) -> pl.DataFrame:
+    """Undo `numbered_names`."""
+    return table.cast({pl.selectors.enum(): pl.String})

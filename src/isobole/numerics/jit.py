@@ -1,10 +1,17 @@
 """The one way kernels are compiled: on first use, cached, and free of the GIL."""
 
+import hashlib
+import logging
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+
+log = logging.getLogger(__name__)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,13 +31,40 @@ as_index: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 """In a kernel, spares an index the check for counting from the end."""
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba watches only a kernel's own file, so an upgrade could leave its callees as they were."""
+
+    def _index_key(self, *arguments: Any) -> tuple[Any, ...]:
+        return *super()._index_key(*arguments), _digest_of_callees()
+
+
+@cache
+def _digest_of_callees() -> str:
+    package = Path(__file__).parents[1]
+    files = sorted({*package.glob("numerics/*.py"), *package.rglob("*kernels.py")})
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    log.warning(
+        "There is no folder to keep compiled code in, so every run compiles it again. "
+        "Set NUMBA_CACHE_DIR to a folder that you can write to."
+    )
+
+
 def kernel(function: F) -> F:
     """Compile an array-only function."""
-    return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    compiled = numba.njit(**_OPTIONS)(function)
+    try:
+        compiled._cache = _Cache(function)
+    except RuntimeError:  # Neither the package's folder nor the user's can be written to.
+        _warn_of_no_cache()
+    return cast(F, compiled)
 
 
 def inner(function: F) -> F:
-    """Compile a function that only kernels call.
+    """Compile a function that only kernels call. It belongs in numerics/ or a *kernels.py.
 
     It is inlined: otherwise a kernel would call one build of it when freshly compiled and another
     when loaded from the cache, and their sums round differently.

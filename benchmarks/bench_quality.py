@@ -1,13 +1,11 @@
 """Quality control: injected faults, real replicates, and speed."""
 
 import logging
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 from faults import MATRIX_FAULTS, PLATE_FAULTS, with_matrix_fault, with_plate_faults
-from measure import DATA, command_cost, cpu_seconds, report, yardstick
+from measure import DATA, cpu_seconds, report, yardstick
 from scipy.stats import mannwhitneyu
 
 import isobole
@@ -179,19 +177,7 @@ def speed():
         report(f"10 x 10 matrices a yardstick, {name}", rate, "at least 2,000")
 
 
-def largest_screen():
-    wells = simulated_plates("stamped", 7300, np.random.default_rng(7), samples=60)
-    with tempfile.TemporaryDirectory() as folder:
-        wells.write_parquet(Path(folder, "wells.parquet"))
-        del wells
-        cost = command_cost("qc", Path(folder, "wells.parquet"), "-o", folder, "--jobs", 1)
-        matrices = len(pl.read_csv(Path(folder, "matrices.csv"), columns=["qc_class"]))
-    size = f"2.8 million wells, 7,300 plates, {matrices:,} matrices"
-    report(f"qc of {size}: yardsticks", cost.yardsticks, "at most 200")
-    report("its peak memory, GB", cost.gigabytes, "at most 4")
-
-
 BENCHMARKS = [
     *(injected_matrices, replicates, ncats_calls),
-    *(injected_plates, clean_plates, speed, largest_screen),
+    *(injected_plates, clean_plates, speed),
 ]

@@ -24,6 +24,10 @@ class Cost(NamedTuple):
         return self.cpu_seconds / yardstick()
 
 
+def gigabytes(usage) -> float:
+    return usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+
+
 def python_cost(*arguments: object) -> Cost:
     """Run Python in a new process. Needs Linux or macOS."""
     start = time.perf_counter()
@@ -31,8 +35,7 @@ def python_cost(*arguments: object) -> Cost:
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise RuntimeError(f"{arguments} failed")
-    peak = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, peak)
+    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, gigabytes(usage))
 
 
 def command_cost(*arguments: object) -> Cost:

@@ -80,10 +80,13 @@ def test_an_unreachable_scheduler_is_named(command, tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGINT to send")
-def test_an_interrupted_simulation_stops_and_resumes(command, small_lab, tmp_path):
-    small_lab.wells.write_parquet(tmp_path / "wells.parquet")
-    options = ["simulate", tmp_path / "wells.parquet", "--model", "bliss", "--repeats", "12"]
-    options += ["--rounds", "3", "--wells-per-plate", "20", "-o", tmp_path]
+@pytest.mark.parametrize("doses", [True, False])
+def test_an_interrupted_simulation_stops_and_resumes(command, small_lab, tmp_path, doses):
+    screen = small_lab.wells if doses else isobole.summarise(small_lab.wells)
+    screen.write_parquet(tmp_path / "screen.parquet")
+    options = ["simulate", tmp_path / "screen.parquet", "--repeats", "12", "--rounds", "3"]
+    options += ["--model", "bliss", "--wells-per-plate", "20"] if doses else ["--model", "pmf"]
+    options += ["-o", tmp_path]
     process = subprocess.Popen(
         [sys.executable, "-m", "isobole", *options],
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),

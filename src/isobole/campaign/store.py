@@ -176,7 +176,8 @@ def _connected(folder: Path, *, create: bool = False) -> Iterator[sqlite3.Connec
             folder.mkdir(parents=True, exist_ok=True)
         elif not path.is_file():
             raise _no_campaign(folder)
-        with closing(sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None)) as database:
+        connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+        with closing(connection) as database:
             database.execute("PRAGMA synchronous = EXTRA")
             yield database
     except (OSError, sqlite3.OperationalError) as error:

@@ -32,7 +32,7 @@ as_index: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """Numba watches only a kernel's own file, so an upgrade could leave its callees as they were."""
+    """Numba watches only a kernel's own file, so an upgrade could leave its callees stale."""
 
     def _index_key(self, *arguments: Any) -> tuple[Any, ...]:
         return *super()._index_key(*arguments), _digest_of_callees()

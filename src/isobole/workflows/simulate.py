@@ -63,12 +63,13 @@ def simulate(
     A stamped round is a tenth of the samples with 3 plates each. A free round is one small plate
     for every sample, about 624 wells in all. With no strategy named, the default one runs beside
     `balanced` and `random`. The `synergy` study, the `interaction` model's default, gives all
-    single agents at the start and scores the excess over Bliss. Finished replays wait in the
-    folder `checkpoint`, so that an interrupted run resumes.
+    single agents at the start and scores the excess over Bliss.
 
     With one number a pair, the `guided` study starts from a `design` with 10% `known`, adds a
     `step` of 5% each round, and counts the hits found: values past `threshold`, or else each
     sample's best quarter. `hidden` and `designs` score predictions at several `known` shares.
+
+    Finished replays wait in the folder `checkpoint`, so that an interrupted run resumes.
     """
     require_at_least(0, rounds=rounds)
     require_at_least(
@@ -98,7 +99,8 @@ def simulate(
         return simulate_pairs(
             finished, models, _named_strategies(guides, preset), objective,
             study=study or "guided", designs=several(design),
-            known=np.ravel(known).tolist(), step=step, rounds=rounds, seeds=seeds, jobs=jobs,
+            known=np.ravel(known).tolist(), step=step, rounds=rounds, seeds=seeds,
+            checkpoint=checkpoint, jobs=jobs,
         )  # fmt: skip
     _refuse(
         "a screen with doses (`isobole summarise` makes one number a pair)",

@@ -11,8 +11,10 @@ import polars as pl
 from isobole.design.protocol import Strategy
 from isobole.design.starting import DESIGNS, FIRST_SHARE, LATER_SHARE, StartingDesign
 from isobole.errors import InputError, choose
+from isobole.io.checkpoints import run_resumably
+from isobole.io.options import FilePath
 from isobole.models.protocol import Model
-from isobole.numerics.tasks import Jobs, run_tasks
+from isobole.numerics.tasks import Jobs
 from isobole.ranking.objective import Objective
 from isobole.simulation.pair_studies import PairRun, PairStudy
 from isobole.simulation.replay import Screen
@@ -41,6 +43,7 @@ def simulate_pairs(
     step: float | None,
     rounds: int | None,
     seeds: Sequence[int],
+    checkpoint: FilePath | None,
     jobs: Jobs,
 ) -> Simulation:
     """The options are those of `simulate`."""
@@ -60,8 +63,14 @@ def simulate_pairs(
         for model, (name, strategy), design, seed in product(models.items(), ways, designs, seeds)
     ]
     alone = len(runs) == 1
-    work = partial(_study_of(screen, shares, objective).run, jobs if alone else 1)
-    results = list(run_tasks(work, runs, jobs=1 if alone else jobs, description="Replays"))
+    results = run_resumably(
+        partial(_study_of(screen, shares, objective).run, jobs if alone else 1),
+        runs,
+        inputs=(screen, shares, objective),
+        checkpoint=checkpoint,
+        jobs=1 if alone else jobs,
+        description="Replays",
+    )
     curve, chosen, holdout = (
         pl.concat(map(_labelled, runs, tables), how="vertical_relaxed")
         for tables in zip(*results, strict=True)

@@ -255,6 +255,16 @@ def test_hits_follow_the_settings_ranking(start, run, command, tmp_path):
     assert "best by selectivity" in command(*hits, "--controls", "Normal-1").out
 
 
+def test_commands_use_the_settings_model(start, run, command, tmp_path):
+    campaign = start("by bliss", rounds={"model": "bliss"})
+    campaign.add(run(campaign.plan(samples=3)))
+    expected = isobole.hits(campaign.folder, model="bliss")["score"].to_list()
+    assert isobole.hits(campaign.folder)["score"].to_list() == expected
+    assert command("hits", campaign.folder, "-o", tmp_path / "hits.csv").status == 0
+    assert pl.read_csv(tmp_path / "hits.csv")["score"].to_list() == expected
+    assert isobole.fit(campaign.folder).name == "bliss"
+
+
 def test_recommend_knows_what_a_campaign_has_pending(campaign, run, command, tmp_path, conditions):
     campaign.add(run(campaign.plan(samples=3)))
     pending, out = conditions(campaign.plan(samples=3).wells), tmp_path / "next.csv"

@@ -70,7 +70,9 @@ def accuracy_settled(accuracy: pl.DataFrame) -> tuple[bool, list[str]]:
         return False, lines
     change = last["error"] / rounds[0]["error"] - 1
     settled = abs(change) < _SETTLED_GAIN
-    verdict = "has settled" if settled else "is still improving" if change < 0 else "has worsened"
+    # A larger error need not mean a worse model: the round's wells may have been harder.
+    verdict = "is still improving" if change < 0 else "has not settled"
+    verdict = "has settled" if settled else verdict
     return settled, [
         *lines,
         f"Accuracy {verdict}: the error changed by {change:+.0%} from round {rounds[0]['round']}.",

@@ -80,11 +80,12 @@ def similarity(
     jobs: Jobs = None,
 ) -> None:
     """Cluster and map the drugs, and the samples, by how they behave in combination."""
+    from isobole.workflows.campaign_defaults import own_model
     from isobole.workflows.similarity import similarity
 
     result = similarity(
         reading.measured(measured),
-        model=model,
+        model=own_model(measured, model, preset),
         clusters=clusters,
         projection=projection,
         adjusted=adjusted,

@@ -56,6 +56,7 @@ def predict(
 ) -> None:
     """Predict conditions that were not measured, with 90% intervals."""
     from isobole.io.write import check_output, write_table
+    from isobole.workflows.campaign_defaults import own_model
     from isobole.workflows.predict import predict
 
     check_output(output)
@@ -63,7 +64,7 @@ def predict(
     table = predict(
         wells,
         at=_conditions(at, wells, reading),
-        model=model,
+        model=own_model(measured, model, preset),
         preset=preset,
         keep_plates=keep_plates or (),
         seed=seed,
@@ -121,7 +122,7 @@ def recommend(
     from isobole.cli.terminal import show_table
     from isobole.errors import NoRowsError
     from isobole.io.write import check_output, write_table
-    from isobole.workflows.campaign_defaults import own_ranking, with_own_pending
+    from isobole.workflows.campaign_defaults import own_model, own_ranking, with_own_pending
     from isobole.workflows.recommend import plates_of, recommend
 
     check_output(output)
@@ -137,7 +138,7 @@ def recommend(
         pending=with_own_pending(measured, waiting),
         layout=layout,
         **vars(size),
-        model=model,
+        model=own_model(measured, model, preset),
         strategy=strategy,
         design=design,
         threshold=threshold,
@@ -183,7 +184,7 @@ def hits(
     """Rank combinations, measured or predicted, by efficacy, synergy or selectivity."""
     from isobole.cli.terminal import show_table
     from isobole.io.write import check_output, write_table
-    from isobole.workflows.campaign_defaults import own_ranking
+    from isobole.workflows.campaign_defaults import own_model, own_ranking
     from isobole.workflows.hits import hits
 
     check_output(output)
@@ -198,7 +199,7 @@ def hits(
         all_doses=all_doses,
         per_sample=per_sample,
         top=top,
-        model=model,
+        model=own_model(measured, model, preset),
         preset=preset,
         keep_plates=keep_plates or (),
         keep_bad=keep_bad,

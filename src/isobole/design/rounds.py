@@ -102,6 +102,8 @@ def _pool(planner: Planner, situation: Situation, sample: int, count: int) -> Co
 
 def _eligible(counts: Integers, each: int, samples: int, unit: str) -> Integers:
     eligible = np.flatnonzero(counts >= each)
+    if samples > len(counts):
+        raise InputError(f"A round cannot take {samples} samples: the screen has {len(counts)}.")
     if len(eligible) < samples:
         raise InputError(
             f"There are too few candidates: {samples} samples need {each:,} {unit} each, and "

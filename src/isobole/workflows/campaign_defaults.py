@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TypeVar
 
 import polars as pl
 
@@ -13,12 +14,21 @@ from isobole.wells.names import fold
 from isobole.wells.schema import CONDITION, TREATED, Frame
 from isobole.workflows.sources import is_campaign, opened
 
+M = TypeVar("M")
+
 
 def own_ranking(source: Source | None, by: str | None, controls: Sequence[str]) -> str | None:
     """By default the first campaign's `rank_by`. Naming controls asks for selectivity."""
     if by or controls or not (folders := _campaigns_in(source)):
         return by
     return opened(folders[0]).record.settings.rounds.ranking
+
+
+def own_model(source: Source | None, model: M, preset: str | None) -> M | str:
+    """By default the first campaign's `model`, so that every command agrees with its report."""
+    if model or preset or not (folders := _campaigns_in(source)):
+        return model
+    return opened(folders[0]).record.settings.rounds.model
 
 
 def with_own_pending(

@@ -15,7 +15,7 @@ from isobole.ranking.objective import Objective
 from isobole.wells.connections import with_gaps_noted, with_measured_values
 from isobole.wells.schema import Frame, has_doses
 from isobole.wells.space import Space
-from isobole.workflows.campaign_defaults import own_ranking, with_own_roles
+from isobole.workflows.campaign_defaults import own_model, own_ranking, with_own_roles
 from isobole.workflows.learning import requested, split_off_bad, wells_to_fit
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def hits(
 
     `probability` is that of passing `threshold`. `candidates` limits the ranking to their drugs
     and doses. Matrices of Bad quality stay out unless `keep_bad`. A campaign's own targets,
-    controls and `rank_by` are the default.
+    controls, `model` and `rank_by` are the default.
     """
     require_at_least(1, top=top)
     wells = wells_to_fit(measured, keep_plates)
@@ -54,7 +54,7 @@ def hits(
     targets, controls = with_own_roles(wells, targets, controls)
     objective = Objective(by, targets, controls, threshold, high_is_good)
     objective.check(space)
-    name, chosen = named_model(model, wells, preset=preset)
+    name, chosen = named_model(own_model(measured, model, preset), wells, preset=preset)
     if name == "bliss" and objective.name == "synergy":
         log.warning("The bliss model has no synergy, so every score is 0. Choose another --model.")
     wells, bad = (wells, wells[:0]) if keep_bad else split_off_bad(wells)

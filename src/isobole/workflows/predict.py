@@ -13,6 +13,7 @@ from isobole.numerics.tasks import Jobs
 from isobole.wells.connections import with_gaps_noted
 from isobole.wells.schema import Frame
 from isobole.wells.space import Space
+from isobole.workflows.campaign_defaults import own_model
 from isobole.workflows.learning import requested, wells_to_fit
 
 
@@ -54,6 +55,7 @@ def fit(
     jobs: Jobs = None,
 ) -> Fit:
     """Fit once, to predict many times. `start`, the previous round's fit, shortens the warm-up."""
+    model = own_model(measured, model, preset)
     return _fitted(wells_to_fit(measured, keep_plates), model, preset, start, seed, jobs)
 
 
@@ -73,6 +75,7 @@ def predict(
     """
     wells = wells_to_fit(measured, keep_plates)
     given, table = requested(at, wells)
+    model = own_model(measured, model, preset)
     return _fitted(wells, model, preset, None, seed, jobs)._predicted(given, table, jobs)
 
 

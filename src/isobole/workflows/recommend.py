@@ -26,7 +26,12 @@ from isobole.wells.checks import refuse
 from isobole.wells.requests import standardised
 from isobole.wells.schema import CONDITION, MATRIX, Frame, has_doses
 from isobole.wells.space import Conditions, Space
-from isobole.workflows.campaign_defaults import own_ranking, with_own_pending, with_own_roles
+from isobole.workflows.campaign_defaults import (
+    own_model,
+    own_ranking,
+    with_own_pending,
+    with_own_roles,
+)
 from isobole.workflows.learning import requested, wells_to_fit
 from isobole.workflows.sources import measured_in
 
@@ -90,7 +95,7 @@ def recommend(
     by, roles = own_ranking(measured, by, controls), with_own_roles(wells, targets, controls)
     objective = Objective(by, *roles, threshold, high_is_good)
     objective.check(space)
-    _, chosen_model = named_model(model, wells, preset=preset)
+    _, chosen_model = named_model(own_model(measured, model, preset), wells, preset=preset)
     situation = Situation(
         lambda: fit_model(chosen_model, wells, seed=seed, jobs=jobs), done, pool, seed, objective
     )

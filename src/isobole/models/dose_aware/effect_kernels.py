@@ -1,9 +1,9 @@
-"""Adding draws of pairs' and matrices' effects to predictions."""
+"""Adding the draws of each term to predictions."""
 
 import numpy as np
 
 from isobole.numerics.arrays import Floats, Integers
-from isobole.numerics.jit import kernel
+from isobole.numerics.jit import as_index, kernel
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing.
 
@@ -37,3 +37,32 @@ def add_effects(
             for t in range(size):
                 for s in range(draws):
                     totals[n, s] += shapes[n, t] * library[own, t, s]
+
+
+@kernel
+def add_sample_effects(
+    totals: Floats, gain: Floats, shapes: Floats, effects: Floats, sample: Integers
+) -> None:
+    """Scale each condition's draws by its gain, and add its shapes times its sample's effects."""
+    for n in range(len(totals)):
+        k = as_index(sample[n])
+        for s in range(totals.shape[1]):
+            totals[n, s] *= gain[n]
+        for t in range(effects.shape[1]):
+            for s in range(totals.shape[1]):
+                totals[n, s] += shapes[n, t] * effects[k, t, s]
+
+
+@kernel
+def add_bliss(
+    totals: Floats, alone: Floats, sample: Integers, first: Integers, second: Integers
+) -> Floats:
+    """Add the product of each condition's single agents, and give the mean of its draws."""
+    means = np.empty(len(totals), np.float32)
+    for n in range(len(totals)):
+        k, i, j, total = as_index(sample[n]), as_index(first[n]), as_index(second[n]), np.float32(0)
+        for s in range(totals.shape[1]):
+            totals[n, s] += alone[k, i, s] * alone[k, j, s]
+            total += totals[n, s]
+        means[n] = total / totals.shape[1]
+    return means

@@ -7,12 +7,12 @@ import numpy as np
 
 from isobole.models.chains import Diagnostics, Parameters, spread_over
 from isobole.models.dose_aware.chain import EFFECT_STEP, EFFECT_TAILS, DoseAwareChain
-from isobole.models.dose_aware.effect_kernels import add_effects
+from isobole.models.dose_aware.effect_kernels import add_bliss, add_effects, add_sample_effects
 from isobole.models.dose_aware.extension import Extended, Extension
 from isobole.models.dose_aware.linearisation import CurveLinearisation
 from isobole.models.dose_aware.neighbours import local_detail
 from isobole.models.dose_aware.noise import TAILS, bands_of, replicate_variances
-from isobole.models.dose_aware.shapes import SAMPLE_SHAPES, Shapes
+from isobole.models.dose_aware.shapes import Shapes
 from isobole.models.products import triple_products
 from isobole.models.protocol import Draws, once_per_space
 from isobole.numerics.arrays import Floats
@@ -48,8 +48,8 @@ class DoseAwarePosterior:
         shapes = Shapes.of(conditions, extended.estimated_alone, extended.position)
         mean = self._shared_interaction(conditions, extended, shapes)
         k = conditions.sample
-        mean += extended.alone[k, conditions.first] * extended.alone[k, conditions.second]
-        bands = bands_of(mean.mean(axis=1), conditions.is_combination)
+        shared = add_bliss(mean, extended.alone, k, conditions.first, conditions.second)
+        bands = bands_of(shared, conditions.is_combination)
         noise = np.sqrt(self._squared_noise_table[extended.known_sample[k], bands])[:, None]
         self._add_effects("matrix", conditions, extended, shapes, mean)
         return Draws(mean, noise, TAILS)
@@ -94,9 +94,7 @@ class DoseAwarePosterior:
     ) -> Floats:
         k = conditions.sample
         total = triple_products(extended.u, extended.v, k, conditions.first, conditions.second)
-        total *= shapes.gain[:, None]
-        for t in range(SAMPLE_SHAPES):
-            total += shapes.values[:, t, None] * extended.sample_effects[k, t]
+        add_sample_effects(total, shapes.gain, shapes.values, extended.sample_effects, k)
         self._add_effects("pair", conditions, extended, shapes, total)
         return total
 

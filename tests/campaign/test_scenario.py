@@ -132,7 +132,8 @@ def first_reads(facility):
 def failures_and_overlapping_rounds(facility, conditions):
     one, other = facility.plan(), facility.plan("--ban", "Drug-03+Drug-04")
     assert not conditions(plate_map(one)) & conditions(plate_map(other))
-    assert not conditions(plate_map(one)) & conditions(facility.wells)
+    read = facility.wells.drop_nulls("viability")  # A well that overflowed may be planned again.
+    assert not conditions(plate_map(one)) & conditions(read)
     striped, contaminated, _ = barcodes(one)
     facility.do("cancel", barcodes(other)[2])
     said = facility.do("add", facility.run(one, Faults(stripes={0: "G"}, contaminated=[1])))

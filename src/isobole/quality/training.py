@@ -90,7 +90,8 @@ def _calibration(shares: Floats, classes: Integers) -> tuple[Floats, Floats]:
     """AdaBoost's own probabilities all lie near a third, so fit them to the held-out votes."""
     from sklearn.linear_model import LogisticRegression
 
-    fit = LogisticRegression(C=30, max_iter=1000).fit(shares, classes)
+    # Weights loosen the penalty in every version of scikit-learn, whose name for it changes.
+    fit = LogisticRegression(max_iter=1000).fit(shares, classes, np.full(len(classes), 30.0))
     slopes, intercepts = np.zeros((len(CLASSES), len(CLASSES))), np.full(len(CLASSES), -100.0)
     intercepts[fit.classes_] = 0
     # With two classes, scikit-learn gives only the second one's terms.

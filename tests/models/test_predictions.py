@@ -33,6 +33,15 @@ def test_models_predict_the_simulated_lab(small_lab, model, least):
     assert share_inside(table) > 0.8
 
 
+def test_an_untried_pair_stays_within_what_the_screen_has_shown(small_lab):
+    wells, is_untried = small_lab.wells, pl.col("drug1").eq("Drug-01") & pl.col("dose2").gt(0)
+    fit = isobole.fit(wells.filter(~is_untried), model=QUICK)
+    fit.posterior.drawn["u"] += 1  # A low-rank term that has run wild.
+    untried, tried = (fit.draws(wells.filter(own)).mean for own in (is_untried, ~is_untried))
+    assert -0.1 < untried.min() < untried.max() < 1.2
+    assert np.ptp(tried) > 3
+
+
 def test_the_default_is_accurate_and_calibrated(small_lab, fitted):
     table = fitted.predict(small_lab.unmeasured)
     assert r_squared(small_lab.lab.viability(table), table["predicted"].to_numpy()) > 0.96

@@ -66,3 +66,23 @@ def add_bliss(
             total += totals[n, s]
         means[n] = total / totals.shape[1]
     return means
+
+
+@kernel
+def keep_within(
+    totals: Floats,
+    rows: Integers,
+    limits: Floats,
+    alone: Floats,
+    sample: Integers,
+    first: Integers,
+    second: Integers,
+) -> None:
+    """Hold the draws of `rows` between the two `limits`, or between one of them and Bliss."""
+    lowest, highest = limits[0], limits[1]
+    for row in rows:
+        n = as_index(row)
+        k, i, j = as_index(sample[n]), as_index(first[n]), as_index(second[n])
+        for s in range(totals.shape[1]):
+            bliss = alone[k, i, s] * alone[k, j, s]
+            totals[n, s] = min(max(totals[n, s], min(lowest, bliss)), max(highest, bliss))

@@ -7,7 +7,12 @@ import numpy as np
 
 from isobole.models.chains import Diagnostics, Parameters, spread_over
 from isobole.models.dose_aware.chain import EFFECT_STEP, EFFECT_TAILS, DoseAwareChain
-from isobole.models.dose_aware.effect_kernels import add_bliss, add_effects, add_sample_effects
+from isobole.models.dose_aware.effect_kernels import (
+    add_bliss,
+    add_effects,
+    add_sample_effects,
+    keep_within,
+)
 from isobole.models.dose_aware.extension import Extended, Extension
 from isobole.models.dose_aware.linearisation import CurveLinearisation
 from isobole.models.dose_aware.neighbours import local_detail
@@ -15,12 +20,13 @@ from isobole.models.dose_aware.noise import TAILS, bands_of, replicate_variances
 from isobole.models.dose_aware.shapes import Shapes
 from isobole.models.products import triple_products
 from isobole.models.protocol import Draws, once_per_space
-from isobole.numerics.arrays import Floats
+from isobole.numerics.arrays import Floats, Integers
 from isobole.numerics.lookup import positions_in
 from isobole.numerics.random import stream
 from isobole.wells.space import Conditions, Space
 
 _PRIOR_DRAWS = 509  # Unmeasured pairs and matrices share this many sets of draws.
+_USUAL_SHARES = (0.01, 0.99)
 
 
 class DoseAwarePosterior:
@@ -48,11 +54,21 @@ class DoseAwarePosterior:
         shapes = Shapes.of(conditions, extended.estimated_alone, extended.position)
         mean = self._shared_interaction(conditions, extended, shapes)
         k = conditions.sample
-        shared = add_bliss(mean, extended.alone, k, conditions.first, conditions.second)
+        singles = extended.alone, k, conditions.first, conditions.second
+        shared = add_bliss(mean, *singles)
         bands = bands_of(shared, conditions.is_combination)
         noise = np.sqrt(self._squared_noise_table[extended.known_sample[k], bands])[:, None]
         self._add_effects("matrix", conditions, extended, shapes, mean)
+        untried = np.flatnonzero(self._rows("pair", conditions, extended) < 0)
+        keep_within(mean, untried, self._usual_range, *singles)
         return Draws(mean, noise, TAILS)
+
+    @cached_property
+    def _usual_range(self) -> Floats:
+        """With no well of a pair to hold it, the low-rank term can reach impossible viabilities."""
+        viability = np.append(self.screen.cells.viability, [0, 1])
+        lowest, highest = np.quantile(viability, _USUAL_SHARES)
+        return np.array([min(lowest, 0), max(highest, 1)], np.float32)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -101,19 +117,22 @@ class DoseAwarePosterior:
     def _add_effects(
         self, level: str, conditions: Conditions, extended: Extended, shapes: Shapes, to: Floats
     ) -> None:
-        space = conditions.space
-        drug = np.append(extended.known_drug, -1)[space.drug] + 1
-        first, second = drug[conditions.first], drug[conditions.second]
-        base = len(self.fitted.space.drugs) + 1
-        known_keys, is_known = first * base + second, (first > 0) & (second > 0)
-        keys, measured = conditions.pair_keys, self.screen.by_pair.keys
-        if level == "matrix":
-            known_keys += extended.known_sample[conditions.sample] * base**2
-            keys, measured = conditions.matrix_keys, self.screen.by_matrix.keys
-        rows = np.where(is_known, positions_in(measured, known_keys), -1)
+        rows = self._rows(level, conditions, extended)
+        keys = conditions.matrix_keys if level == "matrix" else conditions.pair_keys
         add_effects(
             to, shapes.values, self.drawn[level], EFFECT_STEP, rows, self._priors[level], keys
         )
+
+    def _rows(self, level: str, conditions: Conditions, extended: Extended) -> Integers:
+        """Each condition's place among the measured pairs, or matrices, or -1."""
+        drug = np.append(extended.known_drug, -1)[conditions.space.drug] + 1
+        first, second = drug[conditions.first], drug[conditions.second]
+        base = len(self.fitted.space.drugs) + 1
+        keys, measured = first * base + second, self.screen.by_pair.keys
+        if level == "matrix":
+            keys += extended.known_sample[conditions.sample] * base**2
+            measured = self.screen.by_matrix.keys
+        return np.where((first > 0) & (second > 0), positions_in(measured, keys), -1)
 
     @cached_property
     def _priors(self) -> dict[str, Floats]:

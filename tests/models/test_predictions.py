@@ -38,7 +38,7 @@ def test_an_untried_pair_stays_within_what_the_screen_has_shown(small_lab):
     fit = isobole.fit(wells.filter(~is_untried), model=QUICK)
     fit.posterior.drawn["u"] += 1  # A low-rank term that has run wild.
     untried, tried = (fit.draws(wells.filter(own)).mean for own in (is_untried, ~is_untried))
-    assert -0.1 < untried.min() < untried.max() < 1.2
+    assert -0.1 < untried.min() < untried.max() < 1.3  # Draws of Bliss itself reach 1.2.
     assert np.ptp(tried) > 3
 
 

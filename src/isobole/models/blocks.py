@@ -118,7 +118,6 @@ class DisjointEffects(Effects):
         prior = self.prior(self.mean)
         for first in range(0, len(self._order), _GROUPS_AT_A_TIME):
             order = self._order[first : first + _GROUPS_AT_A_TIME]
-            normals = bulk_normals(rng, -(-len(order) // WIDTH) * WIDTH * self.size).reshape(
-                -1, WIDTH
-            )
+            rows = -(-len(order) // WIDTH) * self.size
+            normals = bulk_normals(rng, rows * WIDTH).reshape(rows, WIDTH)
             draw_disjoint_groups(self.values, self.size, order, term, prior, fit, normals)

@@ -69,14 +69,12 @@ def fit_plate(wells: PlateWells, patterns: Floats, confounded: Flags) -> PlateFi
     shape = _noise_shape(wells)
     noise, inflation = spread / 4, np.ones(size)
     for _ in range(_ROUNDS):
-        inverse = _inverse_upper(
-            kernels.added_to(known.copy(), variances, noise * shape * inflation)
-        )
+        scale = shape * inflation
+        inverse = _inverse_upper(kernels.added_to(known.copy(), variances, noise * scale))
         diagonal, weights = inverse.diagonal(), blas.dsymv(1, inverse.T, wells.values, lower=1)
         explained = kernels.quadratic_forms(weights)
         expected = kernels.inner_products(inverse)
         variances *= np.clip(explained / np.maximum(expected, 1e-12), 0.02, 20)
-        scale = shape * inflation
         noise = max(float(noise * (scale @ weights**2) / (scale @ diagonal)), _LEAST_NOISE)
         # Each well's error, given all the others, against what is usual without inflation.
         error, usual = weights / diagonal, np.maximum(1 / diagonal - noise * (scale - shape), 1e-9)

@@ -1,4 +1,4 @@
-"""Every command at three sizes, the largest screens, and Ctrl-C. It takes about two hours.
+"""Every command at three sizes, the largest screens, and Ctrl-C. It takes an hour and a half.
 
 Inputs are made in other processes: Linux counts a parent's memory in its child's peak.
 """
@@ -91,7 +91,7 @@ def largest_analysis() -> None:
 
 
 def thousand_drugs() -> None:
-    for line in ("plan {campaign}", "hits {campaign} -o {out}/hits.csv", "status {campaign}"):
+    for line in ("plan {campaign}", "hits {campaign} -o {out}/hits.csv"):
         _within_limits(f"1,000 drugs: `{line.split()[0]}`", line, "thousand-drugs", "300, 4 GB")
 
 

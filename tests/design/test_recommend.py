@@ -115,7 +115,9 @@ def test_the_papers_first_batch_covers_everything_with_few_wells(small_lab):
 
 
 def test_too_few_candidates_is_said(small_lab, plates):
-    with pytest.raises(InputError, match="too few candidates: 5 samples need"):
+    with pytest.raises(InputError, match="too few candidates: 4 samples need"):
+        isobole.recommend(small_lab.measured, candidates=plates, samples=4, plates_per_sample=99)
+    with pytest.raises(InputError, match="cannot take 5 samples: the screen has 4"):
         isobole.recommend(small_lab.measured, candidates=plates, samples=5)
     with pytest.raises(InputError, match="nothing left to choose"):
         isobole.recommend(small_lab.wells)

@@ -9,6 +9,7 @@ from isobole.quality.features import FEATURES, as_falling, run_features
 from isobole.quality.mqc import MQC_FEATURES
 from isobole.quality.repeats import repeats_in_runs
 from isobole.wells.matrices import Matrices, group_matrices
+from isobole.wells.schema import MATRIX
 
 _FEWEST_CELLS = 3
 
@@ -53,16 +54,14 @@ def check_matrices(
     return MatrixQuality(_middle_runs(runs), runs.drop("matrix"))
 
 
-def bad_matrices(
-    wells: pl.DataFrame, *, classifier: ClassifierSource = None, rising: bool | None = None
-) -> pl.DataFrame:
-    """`sample, drug1, drug2, qc_reason` of the Bad matrices in a table from `usable_wells`.
+def bad_runs(wells: pl.DataFrame) -> pl.DataFrame:
+    """`sample, drug1, drug2, batch, block` of the Bad runs of Bad matrices of two drugs.
 
-    The drugs are in the order that `order_pairs` gives. A table with `drug3` gets that column too.
+    `wells` are from `usable_wells`. The drugs are in the order that `order_pairs` gives.
     """
-    grouped = group_matrices(wells)
-    found = check_matrices(grouped, classifier=classifier, rising=rising).matrices
-    return found.filter(qc_class=BAD).select(*grouped.matrices.columns[1:], "qc_reason")
+    found = check_matrices(group_matrices(wells))
+    runs = found.runs.filter(qc_class=BAD).select(*MATRIX, "batch", "block")
+    return runs.join(found.matrices.filter(qc_class=BAD), MATRIX, "semi", maintain_order="left")
 
 
 def _grids(matrices: Matrices) -> tuple[pl.DataFrame, pl.Series]:

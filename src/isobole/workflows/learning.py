@@ -9,7 +9,7 @@ from isobole.campaign.record import SAMPLE_ROLE
 from isobole.errors import InputError, listed
 from isobole.io.read import FilePath, Source, read_conditions
 from isobole.quality.controls import usable_wells
-from isobole.quality.matrices import bad_matrices
+from isobole.quality.matrices import bad_runs
 from isobole.wells.connections import name_the_gaps
 from isobole.wells.requests import standardised
 from isobole.wells.schema import MATRIX, Frame, has_doses
@@ -48,7 +48,7 @@ def requested(source: Frame | FilePath, wells: pl.DataFrame) -> tuple[pl.DataFra
 
 
 def split_off_bad(wells: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The wells outside matrices of Bad quality, and those inside, which a warning names.
+    """The wells outside the Bad runs of Bad matrices, and those inside, which a warning names.
 
     Wells that a campaign chose one by one, over plates and weeks, are no matrix to judge as one.
     """
@@ -58,15 +58,15 @@ def split_off_bad(wells: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         scattered &= pl.col("block").is_null() if "block" in wells.columns else True
     if not has_doses(wells) or not (judged := wells.filter(~scattered))["drug2"].count():
         return wells, wells[:0]
-    bad = bad_matrices(judged).select(MATRIX)
-    if len(bad):
-        names = listed(
-            (f"{one} + {other} on {sample}" for sample, one, other in bad.rows()), most=3
-        )
-        log.warning(
-            "Left out %s Bad matrices (%s). `isobole qc` says why; --keep-bad keeps them.",
-            f"{len(bad):,}",
-            names,
-        )
+    runs = bad_runs(judged)
+    key = [name for name in runs.columns if name in wells.columns]
     wells = order_pairs(wells)
-    return wells.join(bad, MATRIX, "anti"), wells.join(bad, MATRIX, "semi")
+    sound, bad = (wells.join(runs, key, how, nulls_equal=True) for how in ("anti", "semi"))
+    if len(matrices := runs.select(MATRIX).unique(maintain_order=True)):
+        log.warning(
+            "Left out %s Bad matrices (%s)%s. `isobole qc` says why; --keep-bad keeps them.",
+            f"{len(matrices):,}",
+            listed((f"{a} + {b} on {sample}" for sample, a, b in matrices.rows()), most=3),
+            ", but for their sound runs" if len(sound.join(matrices, MATRIX, "semi")) else "",
+        )
+    return sound, bad

@@ -1,4 +1,4 @@
-"""A campaign's commands at the size of BATCHIE's screen and beyond, interruptions, and the demo."""
+"""A campaign's commands at the size of BATCHIE's screen, interruptions, and the demo."""
 
 import json
 import os

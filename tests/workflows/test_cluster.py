@@ -1,10 +1,8 @@
-"""Running on a Dask cluster that the tests start on loopback, and being interrupted."""
+"""Running on a Dask cluster that the tests start on loopback."""
 
 import os
 import signal
 import socket
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,7 +12,6 @@ from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
 
 import isobole
-from isobole.io.checkpoints import FOLDER
 
 QUICK = isobole.DoseAware(chains=2, draws=10, most_work=0)
 
@@ -77,26 +74,3 @@ def test_an_unreachable_scheduler_is_named(command, tmp_path, monkeypatch):
         outcome = command("analyze", "wells.csv", "-o", tmp_path, "--scheduler", address)
     assert outcome.status == 2
     assert f"No Dask scheduler answers at {address}" in outcome.err
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGINT to send")
-@pytest.mark.parametrize("doses", [True, False])
-def test_an_interrupted_simulation_stops_and_resumes(command, small_lab, tmp_path, doses):
-    screen = small_lab.wells if doses else isobole.summarise(small_lab.wells)
-    screen.write_parquet(tmp_path / "screen.parquet")
-    options = ["simulate", tmp_path / "screen.parquet", "--repeats", "12", "--rounds", "3"]
-    options += ["--model", "bliss", "--wells-per-plate", "20"] if doses else ["--model", "pmf"]
-    options += ["-o", tmp_path]
-    process = subprocess.Popen(
-        [sys.executable, "-m", "isobole", *options],
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    while not list(tmp_path.glob(f"{FOLDER}/[0-9a-f]*")):
-        assert process.poll() is None
-        time.sleep(0.01)
-    process.send_signal(signal.SIGINT)
-    assert process.wait() == 130
-    assert not (tmp_path / "curve.csv").exists()
-    assert "Reusing" in command(*options).err
-    assert pl.read_csv(tmp_path / "curve.csv")["seed"].n_unique() == 12
-    assert not (tmp_path / FOLDER).exists()

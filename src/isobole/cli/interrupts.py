@@ -3,9 +3,11 @@
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 
 _STATUS = 130
@@ -21,13 +23,15 @@ def prompt_interrupts() -> Iterator[None]:
     """
     listening, waking = socket.socketpair()
     waking.setblocking(False)
+    interrupted: Future[bool] = Future()
 
     def watch() -> None:
         with listening:
-            while received := listening.recv(1):
-                if received[0] == signal.SIGINT:
-                    time.sleep(_SECONDS_TO_CLEAN_UP)
-                    os._exit(_STATUS)
+            signals = iter(lambda: listening.recv(1), b"")
+            interrupted.set_result(bytes([signal.SIGINT]) in signals)
+        if interrupted.result():
+            time.sleep(_SECONDS_TO_CLEAN_UP)
+            os._exit(_STATUS)
 
     threading.Thread(target=watch, daemon=True).start()
     earlier = signal.set_wakeup_fd(waking.fileno())
@@ -36,3 +40,6 @@ def prompt_interrupts() -> Iterator[None]:
     finally:
         signal.set_wakeup_fd(earlier)
         waking.close()
+        # Interrupted code can fail in its clean-up, as `shutil.rmtree` does, and hide the cause.
+        if interrupted.result():
+            sys.exit(_STATUS)

@@ -1,0 +1,66 @@
+"""Ctrl-C, sent to the command in a process of its own."""
+
+import signal
+import subprocess
+import sys
+import time
+
+import polars as pl
+import pytest
+
+import isobole
+from isobole.io.checkpoints import FOLDER
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGINT to send")
+
+INTERRUPTED_COMMAND = """
+import signal, sys, threading
+from isobole import InputError, cli
+
+@cli.app.command()
+def work():
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        {reaction}
+
+sys.argv = ["isobole", "work"]
+cli.main()
+"""
+
+
+def started(*arguments):
+    return subprocess.Popen(
+        [sys.executable, *arguments],
+        # A job in the background inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+
+
+@pytest.mark.parametrize(
+    "reaction",
+    ["raise", "raise InputError('Not written.')", "raise OSError(9)", "threading.Event().wait(60)"],
+)
+def test_ctrl_c_ends_quietly_whatever_the_interrupted_code_makes_of_it(reaction, capfd):
+    assert started("-c", INTERRUPTED_COMMAND.format(reaction=reaction)).wait() == 130
+    assert not capfd.readouterr().err.strip()
+
+
+@pytest.mark.parametrize("doses", [True, False])
+def test_an_interrupted_simulation_stops_and_resumes(command, small_lab, tmp_path, doses):
+    screen = small_lab.wells if doses else isobole.summarise(small_lab.wells)
+    screen.write_parquet(tmp_path / "screen.parquet")
+    options = ["simulate", tmp_path / "screen.parquet", "--repeats", "12", "--rounds", "3"]
+    options += ["--model", "bliss", "--wells-per-plate", "20"] if doses else ["--model", "pmf"]
+    options += ["-o", tmp_path]
+    # On many cores, all the repeats could finish together before the signal is sent.
+    process = started("-m", "isobole", *options, "--jobs", "2")
+    while not list(tmp_path.glob(f"{FOLDER}/[0-9a-f]*")):
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.send_signal(signal.SIGINT)
+    assert process.wait() == 130
+    assert not (tmp_path / "curve.csv").exists()
+    assert "Reusing" in command(*options).err
+    assert pl.read_csv(tmp_path / "curve.csv")["seed"].n_unique() == 12
+    assert not (tmp_path / FOLDER).exists()

@@ -98,6 +98,38 @@ def screens():
             )
             shown = f"{r2_of(ours):.3f}, {r2_of(tensor):.3f}; {coverage_of(ours):.1%}"
             report(f"{name}, {share:.0%} of {unit}: R², tensor's R²; coverage", shown, "86 to 94%")
+            strong = ours.filter(pl.col("synergy").abs() > 15)
+            report(
+                "its coverage where over 15 points of interaction are predicted",
+                f"{coverage_of(strong) or np.nan:.1%} of {len(strong):,}",
+            )
+
+
+def planted_synergy():
+    """Against the simulated lab's true synergy, with all single agents and some combinations."""
+    error = pl.col("synergy") - pl.col("true")
+    inside = pl.col("true").is_between("synergy_lower", "synergy_upper")
+    for share in (0.15, 0.4, 1.0):
+        table = pl.concat(_predicted_with_truth(share, seed) for seed in range(200, 206))
+        for column in ("true", "synergy"):
+            own = table.filter(pl.col(column) > 15).select(error.mean(), inside.mean())
+            report(
+                f"{share:.0%} of combinations, `{column}` over 15 points: bias; coverage",
+                "{:.1f}; {:.0%}".format(*own.row(0)),
+            )
+
+
+def _predicted_with_truth(share, seed):
+    lab = isobole.SimulatedLab(drugs=16, samples=6, synergies=4, seed=seed)
+    wells, asked = lab.measure(lab.conditions()), lab.conditions(single_agents=False)
+    is_measured = pl.Series(np.random.default_rng(seed).random(len(wells)) < share)
+    no_partner = {"drug2": pl.lit(None, pl.String), "dose2": 0.0}
+    a, b = (
+        lab.viability(asked.with_columns(drug1=f"drug{n}", dose1=f"dose{n}", **no_partner))
+        for n in (1, 2)
+    )
+    table = isobole.predict(wells.filter(is_measured | pl.col("drug2").is_null()), at=asked)
+    return table.with_columns(true=100 * (a * b - lab.viability(asked)))
 
 
 def hidden_dose():
@@ -178,4 +210,13 @@ def paper_size():
             )
 
 
-BENCHMARKS = [holdout, stamped, free, screens, hidden_dose, selectivity, paper_size]
+BENCHMARKS = [
+    holdout,
+    stamped,
+    free,
+    screens,
+    planted_synergy,
+    hidden_dose,
+    selectivity,
+    paper_size,
+]

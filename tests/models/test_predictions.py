@@ -6,6 +6,7 @@ from polars.testing import assert_frame_equal
 import isobole
 from isobole import InputError
 from isobole.numerics.accuracy import r_squared
+from isobole.wells.schema import MATRIX
 
 QUICK = isobole.DoseAware(chains=2, draws=20, most_work=0)
 
@@ -54,6 +55,39 @@ def test_the_planted_pair_has_the_most_synergy(small_lab, fitted):
     assert (best["drug1"], best["drug2"]) == small_lab.lab.synergies[0]
     assert best["synergy_lower"] > 10
     assert (table.filter(pl.col("drug2").is_null())["synergy"] == 0).all()
+
+
+def test_a_strong_interaction_may_be_stronger_or_weaker_on_another_sample():
+    rng, lab = np.random.default_rng(0), isobole.SimulatedLab(drugs=12, samples=10, synergies=0)
+    wells = lab.measure(lab.conditions()).with_columns(matrix=pl.struct(MATRIX).rank("dense"))
+    matrix = wells["matrix"].to_numpy()
+    is_strong = wells.select(pl.struct("drug1", "drug2").rank("dense") % 6 == 0).to_series()
+    is_strong &= wells["drug2"].is_not_null()
+    kill = (0.45 * rng.normal(1, 0.4, matrix.max() + 1))[matrix] * is_strong.to_numpy()
+    wells = wells.with_columns(pl.col("viability") * (1 - kill))
+    is_hidden = is_strong & pl.Series(rng.random(matrix.max() + 1)[matrix] < 0.4)
+    table = isobole.predict(wells.filter(~is_hidden), at=wells.filter(is_hidden), model=QUICK)
+    # The planted spread, 0.4, is above the model's third, so fewer than 90% are inside.
+    assert 0.72 < share_inside(table.filter(pl.col("synergy") > 15)) < 0.95
+
+
+def test_a_measured_matrix_leaves_little_doubt_about_its_synergy(small_lab):
+    planted = pl.concat_list("drug1", "drug2") == list(small_lab.lab.synergies[0])
+    own, wells = planted & pl.col("sample").eq("Tumour-1"), small_lab.wells
+    seen, unseen = (
+        isobole.predict(measured, at=wells.filter(own), model=QUICK).sort("synergy")[-1]
+        for measured in (wells, wells.filter(~own))
+    )
+    spread = pl.col("synergy_upper") - pl.col("synergy_lower")
+    assert seen.select(spread).item() < 0.6 * unseen.select(spread).item()
+
+
+def test_few_pairs_and_no_single_agents_leave_new_pairs_calibrated(shared_data):
+    wells = isobole.read_wells(shared_data / "screens" / "oneil_median.parquet")
+    pair = wells.select(pl.struct("drug1", "drug2").rank("dense")).to_series().to_numpy()
+    is_tried = np.random.default_rng(0).integers(0, 10, pair.max() + 1)[pair] == 0
+    table = isobole.predict(wells.filter(is_tried), at=wells.filter(~is_tried)[::50], model=QUICK)
+    assert 0.82 < share_inside(table) < 0.93  # Two short chains give slightly narrow intervals.
 
 
 @pytest.mark.parametrize("factor", [0.6, 1.7, 0.1])

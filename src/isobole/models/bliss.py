@@ -46,9 +46,7 @@ class SingleAgents:
         return cls(space, np.where(counts, sums, np.nan) / np.maximum(counts, 1), counts)
 
     def bliss(self, conditions: Conditions) -> Floats:
-        alone = self.in_space(conditions.space)
-        k = conditions.sample
-        return alone[k, conditions.first] * alone[k, conditions.second]
+        return conditions.bliss(self.in_space(conditions.space))
 
     def covers(self, conditions: Conditions) -> Flags:
         """Whether both drugs of conditions in this space were tested alone on their sample."""
@@ -98,8 +96,7 @@ class BlissPosterior:
     seed: int
 
     def draws(self, conditions: Conditions) -> Draws:
-        alone, k = self._alone(conditions.space), conditions.sample
-        mean = alone[k, conditions.first] * alone[k, conditions.second]
+        mean = conditions.bliss(self._alone(conditions.space))
         return Draws(mean, np.full((1, 1), self.noise, np.float32))
 
     @once_per_space

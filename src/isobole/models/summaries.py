@@ -44,8 +44,7 @@ class Synergy:
         self.alone = alone.reshape(len(samples), len(treatments), -1)
 
     def __call__(self, conditions: Conditions, readout: Floats) -> Floats:
-        k = conditions.sample
-        excess = self.alone[k, conditions.first] * self.alone[k, conditions.second] - readout
+        excess = conditions.bliss(self.alone) - readout
         excess *= (np.float32(POINTS) * conditions.is_combination)[:, None]
         return excess
 

@@ -161,6 +161,10 @@ class Conditions:
     def is_sham(self) -> Flags:
         return self.is_combination & (self.space.drug[self.first] == self.space.drug[self.second])
 
+    def bliss(self, alone: Floats) -> Floats:
+        """The product of each condition's two entries in a table by sample and treatment."""
+        return alone[self.sample, self.first] * alone[self.sample, self.second]
+
     def on(self, sample: int) -> "Conditions":
         """The same treatments on one sample."""
         return Conditions(self.space, np.full_like(self.sample, sample), self.first, self.second)

@@ -16,7 +16,7 @@ from isobole.models.dose_aware.curves import Curves
 from isobole.models.dose_aware.doses import Smoothness
 from isobole.models.dose_aware.noise import Noise, bands_of
 from isobole.models.dose_aware.screen import Screen
-from isobole.models.dose_aware.shapes import PAIR_SHAPES, SAMPLE_SHAPES, Shapes
+from isobole.models.dose_aware.shapes import CURVE_SHAPES, PAIR_SHAPES, SAMPLE_SHAPES, Shapes
 from isobole.numerics.arrays import Floats, Integers
 from isobole.numerics.lanes import WIDTH, table_of_rows
 
@@ -35,12 +35,13 @@ class Estimates(NamedTuple):
     alone: Floats
     shapes: Shapes
     bands: Integers
+    interaction: Floats
 
     @classmethod
     def of(cls, screen: Screen, alone: Floats, fitted: Floats) -> "Estimates":
         shapes = Shapes.of(screen.conditions, alone, screen.axes.position)
         bands = bands_of(fitted, screen.conditions.is_combination).astype(np.int8)
-        return cls(alone, shapes, bands)
+        return cls(alone, shapes, bands, fitted - screen.conditions.bliss(alone))
 
 
 class DoseAwareChain:
@@ -104,9 +105,7 @@ class DoseAwareChain:
         )  # fmt: skip
         groupings = {"sample": by_sample, "pair": screen.by_pair, "matrix": screen.by_matrix}
         self.terms = {level: group.term(shapes.values) for level, group in groupings.items()}
-        alone, cells = self.curves.alone, screen.conditions
-        bliss = alone[cells.sample, cells.first] * alone[cells.sample, cells.second]
-        self.residual = screen.cells.viability - bliss
+        self.residual = screen.cells.viability - screen.conditions.bliss(self.curves.alone)
         subtract_term(self.u.values, self.u_term, self.residual)
         for level, effects in self.effects.items():
             subtract_term(effects.values, self.terms[level], self.residual)
@@ -152,6 +151,9 @@ class DoseAwareChain:
         self.u.draw_prior(rng)
         for level in self.effects if self.sweeps >= _WITHOUT_MATRICES else ["sample"]:
             self.effects[level].draw_prior(rng)
+        # Left free, these spreads grow until a few pairs stand in for their drugs' curves.
+        pair = self.effects["pair"]
+        pair.scale[:, CURVE_SHAPES] = pair.scale[:, CURVE_SHAPES].clip(max=pair.usual_scale)
         scatter = axes.scatter(self.v.T.astype(np.float64))
         self.v_smoothness.draw(scatter / self.v_scale[axes.drug, None] ** 2, WIDTH, rng)
         squares = axes.sum_by_drug((self.v_smoothness.precision * scatter).sum(axis=1))

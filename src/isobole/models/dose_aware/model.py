@@ -74,8 +74,8 @@ def _warmed_up(
     chains: list[DoseAwareChain], stages: tuple[int, ...], jobs: Jobs
 ) -> list[DoseAwareChain]:
     screen = chains[0].screen
-    alone, cells = np.mean([chain.curves.alone for chain in chains], axis=0), screen.conditions
-    fitted = alone[cells.sample, cells.first] * alone[cells.sample, cells.second]
+    alone = np.mean([chain.curves.alone for chain in chains], axis=0)
+    fitted = screen.conditions.bliss(alone)
     for sweeps in tracked(stages, "Warming up", len(stages)):
         stage = partial(_run_stage, Estimates.of(screen, alone, fitted), sweeps)
         results = list(run_tasks(stage, chains, jobs=jobs))

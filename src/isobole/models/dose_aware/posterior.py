@@ -6,32 +6,23 @@ from functools import cached_property
 import numpy as np
 
 from isobole.models.chains import Diagnostics, Parameters, spread_over
-from isobole.models.dose_aware.chain import EFFECT_STEP, EFFECT_TAILS, DoseAwareChain
-from isobole.models.dose_aware.effect_kernels import (
-    add_bliss,
-    add_effects,
-    add_sample_effects,
-    keep_within,
-)
+from isobole.models.dose_aware.chain import DoseAwareChain
+from isobole.models.dose_aware.effect_kernels import add_bliss, keep_within
 from isobole.models.dose_aware.extension import Extended, Extension
+from isobole.models.dose_aware.interactions import GroupEffects, Interactions
 from isobole.models.dose_aware.linearisation import CurveLinearisation
 from isobole.models.dose_aware.neighbours import local_detail
 from isobole.models.dose_aware.noise import TAILS, bands_of, replicate_variances
-from isobole.models.dose_aware.shapes import Shapes
-from isobole.models.products import triple_products
 from isobole.models.protocol import Draws, once_per_space
-from isobole.numerics.arrays import Floats, Integers
-from isobole.numerics.lookup import positions_in
-from isobole.numerics.random import stream
+from isobole.numerics.arrays import Floats
 from isobole.wells.space import Conditions, Space
 
-_PRIOR_DRAWS = 509  # Unmeasured pairs and matrices share this many sets of draws.
 _USUAL_SHARES = (0.01, 0.99)
 
 
 class DoseAwarePosterior:
     def __init__(self, chains: list[DoseAwareChain], drawn: Parameters, seed: int) -> None:
-        self.chains, self.drawn, self.seed = chains, drawn, seed
+        self.chains, self.drawn, self._seed = chains, drawn, seed
         self.screen, estimates = chains[0].screen, chains[0].estimates
         self.fitted = self.screen.conditions
         position = self.screen.axes.position
@@ -51,16 +42,12 @@ class DoseAwarePosterior:
         return self.extension.to(self.fitted.space)
 
     def _smooth_draws(self, conditions: Conditions, extended: Extended) -> Draws:
-        shapes = Shapes.of(conditions, extended.estimated_alone, extended.position)
-        mean = self._shared_interaction(conditions, extended, shapes)
-        k = conditions.sample
-        singles = extended.alone, k, conditions.first, conditions.second
-        shared = add_bliss(mean, *singles)
-        bands = bands_of(shared, conditions.is_combination)
+        terms, k = Interactions(self._effects, conditions, extended), conditions.sample
+        mean, singles = terms.shared, (extended.alone, k, conditions.first, conditions.second)
+        bands = bands_of(add_bliss(mean, *singles), conditions.is_combination)
+        terms.add_own(mean)
+        keep_within(mean, terms.untried, self._usual_range, *singles)
         noise = np.sqrt(self._squared_noise_table[extended.known_sample[k], bands])[:, None]
-        self._add_effects("matrix", conditions, extended, shapes, mean)
-        untried = np.flatnonzero(self._rows("pair", conditions, extended) < 0)
-        keep_within(mean, untried, self._usual_range, *singles)
         return Draws(mean, noise, TAILS)
 
     @cached_property
@@ -98,57 +85,18 @@ class DoseAwarePosterior:
 
     def interaction_variances(self, conditions: Conditions) -> tuple[Floats, Floats]:
         """Of the interaction that samples share, and of each matrix's own."""
-        extended = self.extended(conditions.space)
-        shapes = Shapes.of(conditions, extended.estimated_alone, extended.position)
-        shared = self._shared_interaction(conditions, extended, shapes)
-        own = np.zeros_like(shared)
-        self._add_effects("matrix", conditions, extended, shapes, own)
-        return shared.var(axis=1), own.var(axis=1)
-
-    def _shared_interaction(
-        self, conditions: Conditions, extended: Extended, shapes: Shapes
-    ) -> Floats:
-        k = conditions.sample
-        total = triple_products(extended.u, extended.v, k, conditions.first, conditions.second)
-        add_sample_effects(total, shapes.gain, shapes.values, extended.sample_effects, k)
-        self._add_effects("pair", conditions, extended, shapes, total)
-        return total
-
-    def _add_effects(
-        self, level: str, conditions: Conditions, extended: Extended, shapes: Shapes, to: Floats
-    ) -> None:
-        rows = self._rows(level, conditions, extended)
-        keys = conditions.matrix_keys if level == "matrix" else conditions.pair_keys
-        add_effects(
-            to, shapes.values, self.drawn[level], EFFECT_STEP, rows, self._priors[level], keys
-        )
-
-    def _rows(self, level: str, conditions: Conditions, extended: Extended) -> Integers:
-        """Each condition's place among the measured pairs, or matrices, or -1."""
-        drug = np.append(extended.known_drug, -1)[conditions.space.drug] + 1
-        first, second = drug[conditions.first], drug[conditions.second]
-        base = len(self.fitted.space.drugs) + 1
-        keys, measured = first * base + second, self.screen.by_pair.keys
-        if level == "matrix":
-            keys += extended.known_sample[conditions.sample] * base**2
-            measured = self.screen.by_matrix.keys
-        return np.where((first > 0) & (second > 0), positions_in(measured, keys), -1)
+        terms = Interactions(self._effects, conditions, self.extended(conditions.space))
+        own = np.zeros_like(terms.shared)
+        terms.add_own(own)
+        return terms.shared.var(axis=1), own.var(axis=1)
 
     @cached_property
-    def _priors(self) -> dict[str, Floats]:
-        """Each draw is mirrored in the next, so that an unmeasured effect averages to 0."""
-        rng, priors = stream(self.seed, "unmeasured"), {}
-        # With few matrices a drug, the shared terms fit them better than they will fit new ones.
-        drugs_a_matrix = len(self.fitted.space.drugs) / max(len(self.screen.by_matrix.keys), 1)
-        widening = np.sqrt(1 + 2 * min(drugs_a_matrix, 1))
-        for level in ("pair", "matrix"):
-            scale = widening * self.drawn[f"{level}_scale"]
-            halves = scale[:, ::2] * rng.standard_normal((_PRIOR_DRAWS, *scale[:, ::2].shape))
-            mixing = rng.chisquare(EFFECT_TAILS, (_PRIOR_DRAWS, 1, halves.shape[-1]))
-            halves /= np.sqrt(mixing / EFFECT_TAILS)
-            mirrored = np.stack([halves, -halves], axis=-1).reshape(_PRIOR_DRAWS, len(scale), -1)
-            priors[level] = np.ascontiguousarray(mirrored[..., : scale.shape[-1]], np.float32)
-        return priors
+    def _effects(self) -> GroupEffects:
+        estimates, matrices = self.chains[0].estimates, self.screen.by_matrix
+        squared_noise = self._squared_noise_table[self.fitted.sample, estimates.bands]
+        ratios = (estimates.interaction**2 / squared_noise)[matrices.cell]
+        signal_to_noise = np.add.reduceat(ratios, matrices.offsets[:-1])
+        return GroupEffects(self.screen, self.drawn, signal_to_noise, self._seed)
 
     @cached_property
     def _squared_noise_table(self) -> Floats:

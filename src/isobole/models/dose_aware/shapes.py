@@ -11,6 +11,8 @@ from isobole.wells.space import Conditions
 SAMPLE_SHAPES = 2
 """The first shapes are those that a sample may have in all its pairs."""
 PAIR_SHAPES = 12
+CURVE_SHAPES = slice(2, 5)
+"""These multiples of Bliss are also what a change in the single agents' curves would give."""
 
 _FURTHEST_POSITION = 1.3  # Polynomials in dose stop growing a little beyond the tested range.
 

@@ -184,6 +184,14 @@ def test_responses_that_say_nothing_are_refused(saved, response):
         read_wells(saved(rows([*CORE[:5], "response"], response)))
 
 
+def test_a_dead_matrix_in_percent_is_not_taken_for_fractions():
+    treated = CLEAN.filter(pl.col("dose1") > 0, pl.col("dose2") > 0)
+    dead = treated.with_columns(viability=pl.Series([3.1, 2.4, 1.2, 2.2, 0.7, -0.9, 0.4, -1.5, 0]))
+    with pytest.raises(InputError, match=r"fractions or percentages.* --scale"):
+        read_wells(dead)
+    assert read_wells(dead.rename({"viability": "% viability"}))["viability"].max() < 0.04
+
+
 def test_samples_on_different_scales_are_refused():
     percent = CLEAN.with_columns(pl.col("viability") * 100, sample=pl.lit("other"))
     with pytest.raises(InputError, match="--scale"):

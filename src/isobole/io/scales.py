@@ -113,6 +113,8 @@ def _is_percent(values: pl.Series, untreated: float | None, header: Scale) -> bo
     large = int((sizes > (4 if viability else 2)).sum())
     # An inactive matrix in percent inhibition has small values too, but on both sides of 0.
     inactive = not viability and (values < -0.5).sum() > 0.1 * len(values)
+    # So has a dead one in percent viability, and they spread further than fractions do.
+    dead = viability and (~values.is_between(-0.3, 1.8)).sum() > max(0.1 * len(values), 2)
     typical = values.to_frame().select(pl.first().median()).item()
     if max(typical, untreated or 0) > 250:
         raise _UnsettledError(
@@ -125,8 +127,9 @@ def _is_percent(values: pl.Series, untreated: float | None, header: Scale) -> bo
         found = True
     elif near_one:  # A rising readout reaches several times its untreated level.
         found = False if (values > 20).sum() <= max(0.1 * len(values), 1) else None
-    elif (large <= 0.05 * len(values) and not inactive) or (
-        viability and large == 1 and len(values) > 3 and typical < 1.5
+    elif not (inactive or dead) and (
+        large <= 0.05 * len(values)
+        or (viability and large == 1 and len(values) > 3 and typical < 1.5)
     ):
         found = False
     elif large >= 0.25 * len(values) and (sizes >= 10).any():

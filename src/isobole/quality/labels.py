@@ -4,11 +4,11 @@ import logging
 
 import polars as pl
 
-from isobole.errors import InputError, listed, unknown
+from isobole.errors import InputError, unknown
 from isobole.quality.classifier import CLASSES
 from isobole.wells.checks import refuse
 from isobole.wells.matrices import Matrices
-from isobole.wells.names import fold, folded
+from isobole.wells.names import fold, folded, listed_matrices
 from isobole.wells.schema import MATRIX, Frame
 from isobole.wells.table import as_pairs, order_pairs
 
@@ -31,7 +31,9 @@ def labels_by_pair(grouped: Matrices, frame: Frame, column: str | None) -> pl.Da
     runs = grouped.runs.join(grouped.matrices, "matrix").select("run", *map(folded, key))
     strangers = given.join(runs, key, "anti", nulls_equal=True)
     if len(strangers):
-        log.warning("No wells for %d labelled matrices: %s.", len(strangers), _named(strangers))
+        log.warning(
+            "No wells for %d labelled matrices: %s.", len(strangers), listed_matrices(strangers)
+        )
     return _agreed(grouped, runs.join(given, key, nulls_equal=True).select("run", "label"))
 
 
@@ -56,10 +58,6 @@ def _agreed(grouped: Matrices, labelled: pl.DataFrame) -> pl.DataFrame:
     labelled = labelled.drop_nulls().unique()
     disputed = labelled.filter(pl.col("run").is_duplicated()).join(grouped.runs, "run")
     if len(disputed):
-        names = _named(grouped.matrices.join(disputed, "matrix", "semi"))
+        names = listed_matrices(grouped.matrices.join(disputed, "matrix", "semi"))
         raise InputError(f"These matrices have more than one label: {names}. Give each one.")
     return labelled
-
-
-def _named(matrices: pl.DataFrame) -> str:
-    return listed((f"{a} + {b} on {s}" for s, a, b in matrices.select(MATRIX).rows()), most=3)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from isobole.errors import listed
+from isobole.wells.schema import MATRIX
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +20,11 @@ def folded(column: str | pl.Expr) -> pl.Expr:
 def fold(name: str) -> str:
     """`folded`, for one name."""
     return name.strip().lower()
+
+
+def listed_matrices(matrices: pl.DataFrame) -> str:
+    """The first few, for a message."""
+    return listed((f"{a} + {b} on {s}" for s, a, b in matrices.select(MATRIX).rows()), most=3)
 
 
 def unify_names(table: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:

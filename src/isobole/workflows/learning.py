@@ -6,11 +6,12 @@ from collections.abc import Collection
 import polars as pl
 
 from isobole.campaign.record import SAMPLE_ROLE
-from isobole.errors import InputError, listed
+from isobole.errors import InputError
 from isobole.io.read import FilePath, Source, read_conditions
 from isobole.quality.controls import usable_wells
 from isobole.quality.matrices import bad_runs
 from isobole.wells.connections import name_the_gaps
+from isobole.wells.names import listed_matrices
 from isobole.wells.requests import standardised
 from isobole.wells.schema import MATRIX, Frame, has_doses
 from isobole.wells.table import measurements, order_pairs
@@ -66,7 +67,7 @@ def split_off_bad(wells: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         log.warning(
             "Left out %s Bad matrices (%s)%s. `isobole qc` says why; --keep-bad keeps them.",
             f"{len(matrices):,}",
-            listed((f"{a} + {b} on {sample}" for sample, a, b in matrices.rows()), most=3),
+            listed_matrices(matrices),
             ", but for their sound runs" if len(sound.join(matrices, MATRIX, "semi")) else "",
         )
     return sound, bad

@@ -5,10 +5,11 @@ from collections.abc import Collection
 
 import polars as pl
 
-from isobole.errors import InputError, choose, listed
+from isobole.errors import InputError, choose
 from isobole.io.read import Source
 from isobole.synergy.classical import classical_scores
 from isobole.wells.matrices import Matrices, group_matrices
+from isobole.wells.names import listed_matrices
 from isobole.wells.schema import MATRIX, has_doses
 from isobole.workflows.learning import split_off_bad, wells_to_fit
 
@@ -48,7 +49,7 @@ def summarise(
             "Add them, or use --value efficacy."
         )
     if len(lacking):
-        names = listed((f"{a} + {b} on {sample}" for sample, a, b in lacking.rows()), most=3)
+        names = listed_matrices(lacking)
         log.warning("%s matrices have no %s score: %s.", f"{len(lacking):,}", value, names)
     return pairs
 

@@ -210,7 +210,9 @@ def paper_size():
             )
 
 
+# Linux counts this process's memory in a command's peak, so those that report one come first.
 BENCHMARKS = [
+    paper_size,
     holdout,
     stamped,
     free,
@@ -218,5 +220,4 @@ BENCHMARKS = [
     planted_synergy,
     hidden_dose,
     selectivity,
-    paper_size,
 ]

@@ -165,7 +165,8 @@ def planted_effects(count=500, scenarios=PLANTED, **options):
 
 
 def power_more_precisely():
-    planted_effects(2000, PLANTED[:1], method="quick")
+    """On the clean full grids, where 500 matrices set the thresholds too roughly to compare."""
+    planted_effects(3000, PLANTED[::2])
 
 
 def agreement(first, second):

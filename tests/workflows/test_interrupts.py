@@ -13,14 +13,14 @@ from isobole.io.checkpoints import FOLDER
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGINT to send")
 
-INTERRUPTED_COMMAND = """
-import signal, sys, threading
+COMMAND = """
+import multiprocessing, signal, sys, threading, time
 from isobole import InputError, cli
 
 @cli.app.command()
 def work():
     try:
-        signal.raise_signal(signal.SIGINT)
+        {action}
     except KeyboardInterrupt:
         {reaction}
 
@@ -42,8 +42,15 @@ def started(*arguments):
     ["raise", "raise InputError('Not written.')", "raise OSError(9)", "threading.Event().wait(60)"],
 )
 def test_ctrl_c_ends_quietly_whatever_the_interrupted_code_makes_of_it(reaction, capfd):
-    assert started("-c", INTERRUPTED_COMMAND.format(reaction=reaction)).wait() == 130
+    script = COMMAND.format(action="signal.raise_signal(signal.SIGINT)", reaction=reaction)
+    assert started("-c", script).wait() == 130
     assert not capfd.readouterr().err.strip()
+
+
+def test_a_command_does_not_wait_for_a_process_that_a_plugin_forked():
+    child = "multiprocessing.get_context('fork').Process(target=time.sleep, args=[90], daemon=True)"
+    script = COMMAND.format(action=f"{child}.start()", reaction="raise")
+    assert started("-c", script).wait(timeout=30) == 0
 
 
 @pytest.mark.parametrize("doses", [True, False])

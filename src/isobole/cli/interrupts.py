@@ -29,9 +29,9 @@ def prompt_interrupts() -> Iterator[None]:
         with listening:
             signals = iter(lambda: listening.recv(1), b"")
             interrupted.set_result(bytes([signal.SIGINT]) in signals)
-        if interrupted.result():
-            time.sleep(_SECONDS_TO_CLEAN_UP)
-            os._exit(_STATUS)
+            if interrupted.result():
+                time.sleep(_SECONDS_TO_CLEAN_UP)
+                os._exit(_STATUS)
 
     threading.Thread(target=watch, daemon=True).start()
     earlier = signal.set_wakeup_fd(waking.fileno())
@@ -39,6 +39,7 @@ def prompt_interrupts() -> Iterator[None]:
         yield
     finally:
         signal.set_wakeup_fd(earlier)
+        waking.shutdown(socket.SHUT_WR)  # A forked child would keep a closed socket open.
         waking.close()
         # Interrupted code can fail in its clean-up, as `shutil.rmtree` does, and hide the cause.
         if interrupted.result():

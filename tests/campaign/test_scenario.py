@@ -187,7 +187,11 @@ def confirm_and_hand_over(facility):
     for name in ("report.html", "results.xlsx"):
         assert (facility.campaign / name).stat().st_size > 10_000
     confirmed = pl.read_csv(facility.campaign / "confirmation.csv").filter(sample="Tumour-1")
-    assert set(confirmed.top_k(3, by="bliss").select("drug1", "drug2").rows()) == set(LAB.synergies)
+    pairs = confirmed.sort("bliss", descending=True).select("drug1", "drug2").rows()
+    assert set(LAB.synergies) <= set(pairs)
+    # The planted pairs' true scores are 3, 7 and 14 points, and a matrix's noise is about 3.
+    assert pairs[0] in LAB.synergies
+    assert confirmed["bliss"].max() == pytest.approx(14, abs=7)
 
     facility.do("hits", "--by", "synergy", "-o", facility.folder / "hits.csv", "--jobs", 1)
     for hits in (facility.campaign / "hits.csv", facility.folder / "hits.csv"):

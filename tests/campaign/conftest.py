@@ -7,7 +7,7 @@ from isobole.simulation.bench import Bench, drug_sheet, sample_sheet
 QUICK = {"model": "bliss", "strategy": "random", "samples": 2, "plates_per_sample": 1}
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def lab():
     return SimulatedLab(drugs=16, samples=3, synergies=2, seed=5)
 

@@ -2,10 +2,8 @@ from .design.pdbal import Pdbal as Pdbal
 from .design.protocol import Strategy as Strategy
 from .errors import InputError as InputError
 from .io.options import Reader as Reader
-from .io.read import read_measured as read_measured
 from .io.read import read_plate_reads as read_plate_reads
 from .io.read import read_table as read_table
-from .io.read import read_wells as read_wells
 from .io.write import write_table as write_table
 from .io.write import write_workbook as write_workbook
 from .models.dose_aware.model import DoseAware as DoseAware
@@ -42,6 +40,8 @@ from .workflows.qc import qc as qc
 from .workflows.recommend import recommend as recommend
 from .workflows.similarity import similarity as similarity
 from .workflows.simulate import simulate as simulate
+from .workflows.sources import read_measured as read_measured
+from .workflows.sources import read_wells as read_wells
 from .workflows.summarise import summarise as summarise
 from .workflows.train_qc import train_qc as train_qc
 from .workflows.validate import validate as validate

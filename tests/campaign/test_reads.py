@@ -24,6 +24,13 @@ def plan(campaign):
     return campaign.plan()
 
 
+@pytest.mark.parametrize("read", [isobole.read_wells, isobole.read_measured])
+def test_the_library_reads_a_campaign_as_the_commands_do(campaign, plan, run, read):
+    campaign.add(run(plan))
+    columns = ["plate", "well", "drug1", "drug2", "viability"]
+    assert read(campaign.folder)[columns].equals(campaign.wells()[columns])
+
+
 def test_the_same_content_changes_nothing_and_originals_are_kept(campaign, plan, run, tmp_path):
     files = run(plan)
     campaign.add(files)

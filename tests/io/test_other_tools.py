@@ -5,8 +5,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from isobole import read_measured, read_wells
 from isobole.errors import InputError
-from isobole.io.read import read_measured, read_wells
 from isobole.workflows.convert import convert
 
 CORE = ["sample", "drug1", "dose1", "drug2", "dose2", "viability"]

@@ -4,9 +4,10 @@ from string import ascii_uppercase
 
 import pytest
 
+from isobole import read_wells
 from isobole.errors import InputError
 from isobole.io.dispensers import read_transfers
-from isobole.io.read import read_plate_reads, read_wells
+from isobole.io.read import read_plate_reads
 from isobole.wells.addresses import ROW_NAMES, well_name
 
 

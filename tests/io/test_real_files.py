@@ -4,8 +4,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from isobole import read_wells
 from isobole.io.dispensers import read_transfers
-from isobole.io.read import read_plate_reads, read_wells
+from isobole.io.read import read_plate_reads
 from isobole.workflows.convert import convert
 
 CORE = ["sample", "drug1", "dose1", "drug2", "dose2", "viability"]

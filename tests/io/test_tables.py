@@ -3,9 +3,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from isobole import read_measured, read_wells
 from isobole.errors import InputError, NoRowsError
 from isobole.io import limits, sheets
-from isobole.io.read import read_conditions, read_measured, read_sheet, read_wells
+from isobole.io.read import read_conditions, read_sheet
 
 CORE = ["sample", "drug1", "dose1", "drug2", "dose2", "viability"]
 DOSES = [0, 0.5, 2.5, 12.5]

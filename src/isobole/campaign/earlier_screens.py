@@ -11,7 +11,7 @@ from isobole.campaign.measured import WELL_COLUMNS
 from isobole.campaign.record import Record
 from isobole.campaign.store import Change, digest
 from isobole.errors import InputError, listed, located
-from isobole.io.read import read_wells
+from isobole.io.read import wells_in
 from isobole.quality.controls import usable_wells
 from isobole.wells.addresses import rows_and_columns
 from isobole.wells.names import fold
@@ -24,7 +24,7 @@ def import_screen(
     change: Change, record: Record, paths: Sequence[Path], options: Mapping[str, Any]
 ) -> list[str]:
     """An earlier screen joins the fits. Its drugs and samples are not planned unless registered."""
-    wells = usable_wells(read_wells(paths, **options))
+    wells = usable_wells(wells_in(paths, **options))
     with located(listed(paths, most=2)):
         _check_poolable(wells, record)
     absent = (name for name in ("plate", "well", "batch") if name not in wells.columns)

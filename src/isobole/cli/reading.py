@@ -63,14 +63,14 @@ class Reading:
         return given | {"columns": columns}
 
     def wells(self, files: Sequence[Path]) -> "pl.DataFrame":
-        from isobole.workflows.sources import wells_in
+        from isobole.workflows.sources import read_wells
 
-        return wells_in(files, **self.options())
+        return read_wells(files, **self.options())
 
     def measured(self, files: Sequence[Path]) -> "pl.DataFrame":
-        from isobole.workflows.sources import measured_in
+        from isobole.workflows.sources import read_measured
 
-        return measured_in(files, **self.options())
+        return read_measured(files, **self.options())
 
     def conditions(self, file: Path, *, doses: bool = True) -> "pl.DataFrame":
         from isobole.io.read import read_conditions

@@ -46,8 +46,7 @@ def is_measured(table: pl.DataFrame) -> bool:
     return bool({"viability", "value"} & set(table.columns))
 
 
-def read_measured(source: Source, **options: Any) -> pl.DataFrame:
-    """A table of wells or, where there is a `value` and no dose, of one number a pair."""
+def measured_in(source: Source, **options: Any) -> pl.DataFrame:
     table = read_anything(source, **options)
     if "drug1" not in table.columns:
         raise needs_a_map(_named(source))
@@ -56,9 +55,8 @@ def read_measured(source: Source, **options: Any) -> pl.DataFrame:
     return table
 
 
-def read_wells(source: Source, **options: Any) -> pl.DataFrame:
-    """The table of wells in a frame, a file, a folder or several files."""
-    table = read_measured(source, **options)
+def wells_in(source: Source, **options: Any) -> pl.DataFrame:
+    table = measured_in(source, **options)
     if not has_doses(table):
         raise InputError(
             f"{_named(source)}: There is one number a pair, and no column dose1, dose2 or "

@@ -25,7 +25,7 @@ from isobole.wells.schema import has_doses
 from isobole.wells.table import order_pairs
 from isobole.workflows.analysis import Analysis
 from isobole.workflows.qc import QcResult, qc
-from isobole.workflows.sources import measured_in
+from isobole.workflows.sources import read_measured
 
 _QC_COLUMNS = ("qc_class", "p_bad", "qc_reason", "qc_confidence", *MQC_FEATURES)
 
@@ -112,7 +112,7 @@ def fit_matrix(
 
 
 def _wells_in(source: Source) -> pl.DataFrame:
-    table = measured_in(source)
+    table = read_measured(source)
     if not has_doses(table):
         raise InputError("Synergy needs wells with doses, and this table has one number a pair.")
     return table

@@ -8,14 +8,14 @@ import polars as pl
 
 from isobole.errors import InputError, choose
 from isobole.io.batchie import save_batchie
-from isobole.io.read import FilePath, Source, is_measured, read_anything, read_wells
+from isobole.io.read import FilePath, Source, is_measured, read_anything, wells_in
 from isobole.io.synergyfinder import synergyfinder_table
 from isobole.io.write import check_output, refuse_if_spared, replacing, sparing, write_table
 from isobole.workflows.sources import input_files, with_campaigns_opened
 
 log = logging.getLogger(__name__)
 
-_READERS = {"wells": read_anything, "synergyfinder": read_wells, "batchie": read_wells}
+_READERS = {"wells": read_anything, "synergyfinder": wells_in, "batchie": wells_in}
 
 
 def convert(

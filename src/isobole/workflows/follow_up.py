@@ -21,7 +21,7 @@ from isobole.wells.matrices import group_matrices
 from isobole.wells.space import Space
 from isobole.wells.units import drug_units
 from isobole.workflows.campaign_defaults import with_own_roles
-from isobole.workflows.sources import wells_in
+from isobole.workflows.sources import read_wells
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def follow_up(
     With `controls` the score is the therapeutic index, for each target and for all together.
     Without, it is each sample's efficacy, 1 less its viability.
     """
-    wells = usable_wells(wells_in(source), keep_plates=keep_plates)
+    wells = usable_wells(read_wells(source), keep_plates=keep_plates)
     space = Space.of(wells)
     aimed, spared = (
         {space.samples[k] for k in numbers}

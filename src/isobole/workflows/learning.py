@@ -15,14 +15,14 @@ from isobole.wells.names import listed_matrices
 from isobole.wells.requests import standardised
 from isobole.wells.schema import MATRIX, Frame, has_doses
 from isobole.wells.table import measurements, order_pairs
-from isobole.workflows.sources import measured_in
+from isobole.workflows.sources import read_measured
 
 log = logging.getLogger(__name__)
 
 
 def wells_to_fit(source: Source, keep_plates: Collection[str] = ()) -> pl.DataFrame:
     """The measurements of one or two drugs, on plates that passed quality control."""
-    given = usable_wells(measured_in(source), keep_plates=keep_plates)
+    given = usable_wells(read_measured(source), keep_plates=keep_plates)
     wells = measurements(given)
     if not has_doses(given):
         name_the_gaps(given)

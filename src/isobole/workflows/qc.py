@@ -18,7 +18,7 @@ from isobole.reporting.contents import Contents
 from isobole.reporting.report import write_report
 from isobole.synergy.classical import Scores, classical_scores
 from isobole.wells.matrices import Matrices, group_matrices
-from isobole.workflows.sources import wells_in
+from isobole.workflows.sources import read_wells
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,7 +93,7 @@ def qc(
         jobs: Threads, or an executor.
     """
     classifier = load_classifier(classifier)
-    wells = wells_in(source)
+    wells = read_wells(source)
     plates = check_plates(wells, expected=expected, keep_plates=keep_plates, jobs=jobs)
     usable = without_failed(wells, plates.wells["plate"], plates.plates)
     grouped = group_matrices(usable)

@@ -33,7 +33,7 @@ from isobole.workflows.campaign_defaults import (
     with_own_roles,
 )
 from isobole.workflows.learning import requested, wells_to_fit
-from isobole.workflows.sources import measured_in
+from isobole.workflows.sources import read_measured
 
 log = logging.getLogger(__name__)
 
@@ -140,7 +140,7 @@ def _measured_so_far(
     """The rows to fit, and pairs with no value yet, whose drugs are part of the screen too."""
     if measured is not None:
         with suppress(NoRowsError) if candidates is not None else nullcontext():
-            table = measured_in(measured)
+            table = read_measured(measured)
             wells = wells_to_fit(table, keep_plates)
             return wells, wells[:0] if has_doses(wells) else table.filter(pl.col("value").is_null())
     if candidates is None:

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 import polars as pl
 
 from isobole.campaign.store import RECORD_FILE, load
-from isobole.io.read import FilePath, Source, files_in, read_measured, read_wells
+from isobole.io.read import FilePath, Source, files_in, measured_in, wells_in
 
 if TYPE_CHECKING:
     from isobole.campaign.measured import Measured
 
 
-def measured_in(source: Source, **options: Any) -> pl.DataFrame:
-    """A table of wells, or of one number a pair."""
-    return read_measured(with_campaigns_opened(source), **options)
+def read_measured(source: Source, **options: Any) -> pl.DataFrame:
+    """A table of wells or, where there is a `value` and no dose, of one number a pair."""
+    return measured_in(with_campaigns_opened(source), **options)
 
 
-def wells_in(source: Source, **options: Any) -> pl.DataFrame:
-    """A table of wells."""
-    return read_wells(with_campaigns_opened(source), **options)
+def read_wells(source: Source, **options: Any) -> pl.DataFrame:
+    """The table of wells in a frame, a file, a folder, a campaign or several of them."""
+    return wells_in(with_campaigns_opened(source), **options)
 
 
 def with_campaigns_opened(source: Source) -> Any:

@@ -16,7 +16,7 @@ from isobole.quality.mqc import MQC_FEATURES
 from isobole.quality.training import FOLDS, train
 from isobole.wells.matrices import group_matrices
 from isobole.wells.schema import Frame
-from isobole.workflows.sources import wells_in
+from isobole.workflows.sources import read_wells
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ def train_qc(
         seed: The same seed gives the same classifier.
     """
     names = FEATURES if preset is None else choose("preset", preset, {"paper": MQC_FEATURES})
-    wells = wells_in(source)
+    wells = read_wells(source)
     grouped = group_matrices(wells)
     if labels is None:
         labelled = labels_by_well(grouped, wells, label_column)

@@ -1,4 +1,4 @@
-"""Every command at three sizes, the largest screens, and Ctrl-C. It takes an hour and a half.
+"""Every command at three sizes, the largest screens, and Ctrl-C. It takes three hours.
 
 Inputs are made in other processes: Linux counts a parent's memory in its child's peak.
 """
@@ -86,8 +86,7 @@ def largest_screen() -> None:
 
 
 def largest_analysis() -> None:
-    quick = f"{COMMANDS['analyze']} --method quick"
-    _within_limits("ALMANAC's size: `analyze --method quick`", quick, "largest-screen", "4 GB")
+    _within_limits("ALMANAC's size: `analyze`", COMMANDS["analyze"], "largest-screen", "4 GB")
 
 
 def thousand_drugs() -> None:

@@ -94,10 +94,9 @@ def analyze(
     from isobole.cli.terminal import show_table
     from isobole.synergy.model import surface_model
     from isobole.workflows.analyze import analyze
-    from isobole.workflows.sources import read_measured
 
     result = analyze(
-        read_measured(files, **reading.options()),
+        reading.measured(files),
         model=surface_model(preset, **vars(model)),
         method=method,
         run_sd=run_sd,

@@ -9,13 +9,13 @@ import polars as pl
 from measure import DATA, command_cost, cpu_seconds, report, yardstick
 from simulated_matrices import Scenario, simulate
 
+from isobole.api.analyze import analyze, fit_matrix
 from isobole.numerics.diagnostics import convergence
 from isobole.numerics.nuts import CHAINS
 from isobole.synergy.classical import classical_scores
 from isobole.wells.matrices import group_matrices
 from isobole.wells.schema import MATRIX
 from isobole.wells.table import as_wells, order_pairs
-from isobole.workflows.analyze import analyze, fit_matrix
 
 SUMMARIES = ["dss_1", "dss_2", "rVUS_f", "rVUS_p0", "VUS_delta", "VUS_syn", "VUS_ant"]
 REFERENCE_FILES = (

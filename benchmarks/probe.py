@@ -13,9 +13,9 @@ from isobole.cli import main
 
 note, command = Path(sys.argv.pop(1)), sys.argv[1].replace("-", "_")
 try:
-    owner = importlib.import_module(f"isobole.workflows.{command}")
+    owner = importlib.import_module(f"isobole.api.{command}")
 except ModuleNotFoundError:
-    from isobole.workflows.campaign import Campaign as owner  # noqa: N813
+    from isobole.api.campaign import Campaign as owner  # noqa: N813
 function = getattr(owner, command)
 
 

@@ -1,28 +1,59 @@
-"""The error for a user's mistake, and help in wording it."""
+"""The errors for a user's mistake and for an open question, and help in wording them."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
+
+from isobole.notices import Message
+from isobole.remedies import Option, Part
 
 T = TypeVar("T")
 
 
-class InputError(ValueError):
+class InputError(Message, ValueError):
     """A mistake in the user's data or options. The message names the place and the remedy."""
+
+    def __init__(self, *parts: Part, kind: str = "input", place: object = None) -> None:
+        ValueError.__init__(self, *parts)
+        self.kind, self.parts, self.place = kind, parts, None if place is None else str(place)
 
 
 class NoRowsError(InputError):
     """A table has its columns but no rows."""
 
 
+class Answer(NamedTuple):
+    meaning: str
+    options: Mapping[str, object]
+    """The keyword options that give this answer, on top of those already given."""
+
+
+class Question(InputError):  # noqa: N818
+    """Two readings fit the evidence and give different results, so nothing is computed."""
+
+    def __init__(
+        self, *parts: Part, kind: str = "", answers: Iterable[Answer] = (), place: object = None
+    ) -> None:
+        super().__init__(*parts, kind=kind, place=place)
+        self.answers = list(answers)
+
+    def __str__(self) -> str:
+        lines = (
+            f"  {meaning}: {' '.join(str(Option(*option)) for option in options.items())}"
+            for meaning, options in self.answers
+        )
+        return "\n".join([super().__str__(), *lines])
+
+
 @contextmanager
 def located(place: object) -> Iterator[None]:
-    """Put `place`, such as a file's name, before the message of an InputError raised inside."""
+    """Put `place`, such as a file's name, before that of an InputError raised inside."""
     try:
         yield
     except InputError as error:
-        raise type(error)(f"{place}: {error}") from None
+        error.place = f"{place}: {error.place}" if error.place else str(place)
+        raise
 
 
 def listed(names: Iterable[object], *, most: int = 8) -> str:
@@ -37,7 +68,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     choices = sorted(known)
     near = get_close_matches(name, choices)
     hint = f"Did you mean {listed(near)}?" if near else f"Choose from {listed(choices, most=12)}."
-    return InputError(f"There is no {kind} {name!r}. {hint}")
+    return InputError(f"There is no {kind} {name!r}. {hint}", kind="unknown-name")
 
 
 def choose(kind: str, name: str, choices: Mapping[str, T]) -> T:
@@ -51,11 +82,11 @@ def require_at_least(least: float, **options: float | None) -> None:
     """Refuse any of the given options that is set and below `least`."""
     for name, value in options.items():
         if value is not None and not value >= least:
-            raise InputError(f"{name.replace('_', '-')} must be at least {least}, not {value}.")
+            raise InputError(Option(name), f" must be at least {least}, not {value}.")
 
 
-def missing_extra(what: str, package: str, extra: str) -> InputError:
+def missing_extra(what: Part, package: str, extra: str) -> InputError:
     """The error for a feature whose optional dependency is not installed."""
     return InputError(
-        f'{what} needs {package}. In your clone of isobole, run: pip install ".[{extra}]"'
+        what, f' needs {package}. In your clone of isobole, run: pip install ".[{extra}]"'
     )

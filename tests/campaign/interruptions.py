@@ -18,8 +18,6 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
-import isobole.campaign.arrivals
-import isobole.workflows.campaign_rounds  # noqa: F401
 from isobole import Campaign, InputError, SimulatedLab
 from isobole.campaign.store import load, read_stored
 from isobole.simulation.bench import Bench, Faults, drug_sheet, sample_sheet

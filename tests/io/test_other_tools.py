@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from isobole import read_measured, read_wells
+from isobole.api.convert import convert
 from isobole.errors import InputError
-from isobole.workflows.convert import convert
 
 CORE = ["sample", "drug1", "dose1", "drug2", "dose2", "viability"]
 MATRIX = [["", 0, 10, 100], [0, 100, 90, 60], [1, 80, 70, 40], [3, 50, 30, 10]]

@@ -6,9 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
+import numpy as np
 import pytest
 
 import isobole
+from isobole.numerics.jit import lean
 
 CALLEE = """
 from isobole.numerics.jit import inner
@@ -63,3 +66,12 @@ def test_kernels_run_where_the_package_or_everything_is_unwritable(package):
     nowhere = run(package, XDG_CACHE_HOME=str(package / "caller.py"))
     assert nowhere.stdout == "1 compiled\n"
     assert nowhere.stderr.count("Set NUMBA_CACHE_DIR") == 1
+
+
+def test_a_lean_function_cannot_count_references():
+    @lean
+    def allocating():
+        return np.zeros(3)[0]
+
+    with pytest.raises(Exception, match="NRT"):
+        numba.njit(lambda: allocating())()

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import isobole
+from isobole.api.summarise import summarise
 from isobole.design.registry import STRATEGIES
 from isobole.design.starting import DESIGNS, StartingDesign
 from isobole.numerics.random import stream
 from isobole.wells.connections import with_gaps_noted, with_measured_values
 from isobole.wells.space import Space
-from isobole.workflows.summarise import summarise
 
 PAIR = ["sample", "drug1", "drug2"]
 

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from isobole.api.analyze import analyze
 from isobole.errors import InputError
 from isobole.synergy import screen
-from isobole.workflows.analyze import analyze
 
 COMBINED = pl.col("dose1") * pl.col("dose2") > 0
 DESIGNS = {

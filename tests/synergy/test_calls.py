@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 from scipy import stats
 
+from isobole.api.analyze import analyze
 from isobole.synergy.calls import q_values
-from isobole.workflows.analyze import analyze
 
 COMBINED = pl.col("dose1") * pl.col("dose2") > 0
 

@@ -2,9 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from isobole.api.analyze import fit_matrix
 from isobole.errors import InputError
 from isobole.synergy.model import surface_model
-from isobole.workflows.analyze import fit_matrix
 
 SUMMARIES = ["dss_1", "dss_2", "rVUS_f", "rVUS_p0", "VUS_delta", "VUS_syn", "VUS_ant"]
 

@@ -11,7 +11,8 @@ import typer
 
 from isobole.cli import analysis, campaign, demo, files, follow_up, learning, quality, simulation
 from isobole.cli.interrupts import prompt_interrupts
-from isobole.errors import InputError
+from isobole.errors import InputError, Question
+from isobole.remedies import CommandLine, spelled_for
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -49,9 +50,11 @@ def main() -> None:
     """Run the command. A user's mistake ends with a message and status 2."""
     # Work is shared between cores by task; BLAS's threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    try:
-        with prompt_interrupts():
-            app(prog_name="isobole")
-    except InputError as error:
-        typer.echo(f"Error: {error}", err=True)
-        sys.exit(2)
+    with spelled_for(CommandLine()):
+        try:
+            with prompt_interrupts():
+                app(prog_name="isobole")
+        except InputError as error:
+            label = "Question" if isinstance(error, Question) else "Error"
+            typer.echo(f"{label}: {error}", err=True)
+            sys.exit(2)

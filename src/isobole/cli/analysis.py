@@ -91,9 +91,9 @@ def analyze(
 
     Run it again with the same folder to resume after an interrupt.
     """
+    from isobole.api.analyze import analyze
     from isobole.cli.terminal import show_table
     from isobole.synergy.model import surface_model
-    from isobole.workflows.analyze import analyze
 
     result = analyze(
         reading.measured(files),

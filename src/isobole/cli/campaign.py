@@ -14,7 +14,7 @@ from isobole.cli.terminal import show_table
 from isobole.errors import InputError
 
 if TYPE_CHECKING:
-    from isobole.workflows.campaign import Campaign, Outcome
+    from isobole.api.campaign import Campaign, Outcome
 
 commands = typer.Typer()
 
@@ -38,7 +38,7 @@ _SHOWN = 10
 
 
 def _campaign(folder: Path) -> "Campaign":
-    from isobole.workflows.campaign import Campaign
+    from isobole.api.campaign import Campaign
 
     return Campaign(folder)
 

@@ -12,8 +12,8 @@ commands = typer.Typer()
 @commands.command()
 def demo(output: OutputFolder = Path("demo"), seed: Seed = 0, jobs: Jobs = None) -> None:
     """Run a whole campaign in a simulated lab, and write its report."""
+    from isobole.api.demo import demo
     from isobole.cli.terminal import show_table
-    from isobole.workflows.demo import demo
 
     result = demo(output, seed=seed, jobs=jobs)
     typer.echo()

@@ -32,7 +32,7 @@ def convert(
     Give plate reads together with their plate map to get viability. Without a map, the result is
     plate, well, read, signal.
     """
-    from isobole.workflows.convert import convert
+    from isobole.api.convert import convert
 
     table = convert(files, output=output, to=to, **reading.options())
     typer.echo(f"Wrote {table.height:,} rows to {output}.")

@@ -31,8 +31,8 @@ def follow_up(
 
     With --controls the score is the therapeutic index; without, it is efficacy.
     """
+    from isobole.api.follow_up import follow_up
     from isobole.cli.terminal import show_table
-    from isobole.workflows.follow_up import follow_up
 
     result = follow_up(
         reading.wells(files),
@@ -80,8 +80,8 @@ def similarity(
     jobs: Jobs = None,
 ) -> None:
     """Cluster and map the drugs, and the samples, by how they behave in combination."""
-    from isobole.workflows.campaign_defaults import own_model
-    from isobole.workflows.similarity import similarity
+    from isobole.api.campaign_defaults import own_model
+    from isobole.api.similarity import similarity
 
     result = similarity(
         reading.measured(measured),

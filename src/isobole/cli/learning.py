@@ -35,7 +35,7 @@ KeepBad = Annotated[bool, Option("--keep-bad", help="Use matrices of Bad quality
 
 
 def _conditions(file: Path, wells: "pl.DataFrame | None", reading: Reading) -> "pl.DataFrame":
-    from isobole.workflows.learning import only_sample
+    from isobole.api.learning import only_sample
 
     named = replace(reading, sample_name=reading.sample_name or only_sample(wells))
     return named.conditions(file, doses=wells is not None and "dose1" in wells)
@@ -55,9 +55,9 @@ def predict(
     jobs: Jobs = None,
 ) -> None:
     """Predict conditions that were not measured, with 90% intervals."""
+    from isobole.api.campaign_defaults import own_model
+    from isobole.api.predict import predict
     from isobole.io.write import check_output, write_table
-    from isobole.workflows.campaign_defaults import own_model
-    from isobole.workflows.predict import predict
 
     check_output(output)
     wells = reading.measured(measured)
@@ -119,11 +119,11 @@ def recommend(
 
     With one number a pair, a round is 5% of every sample's pairs, and a first round 10%.
     """
+    from isobole.api.campaign_defaults import own_model, own_ranking, with_own_pending
+    from isobole.api.recommend import plates_of, recommend
     from isobole.cli.terminal import show_table
     from isobole.errors import NoRowsError
     from isobole.io.write import check_output, write_table
-    from isobole.workflows.campaign_defaults import own_model, own_ranking, with_own_pending
-    from isobole.workflows.recommend import plates_of, recommend
 
     check_output(output)
     wells = waiting = None
@@ -182,10 +182,10 @@ def hits(
     jobs: Jobs = None,
 ) -> None:
     """Rank combinations, measured or predicted, by efficacy, synergy or selectivity."""
+    from isobole.api.campaign_defaults import own_model, own_ranking
+    from isobole.api.hits import hits
     from isobole.cli.terminal import show_table
     from isobole.io.write import check_output, write_table
-    from isobole.workflows.campaign_defaults import own_model, own_ranking
-    from isobole.workflows.hits import hits
 
     check_output(output)
     wells = reading.measured(measured)
@@ -233,8 +233,8 @@ def validate(
     jobs: Jobs = None,
 ) -> None:
     """Cross-validate models on your screen, beside the Bliss baseline."""
+    from isobole.api.validate import validate
     from isobole.cli.terminal import show_table
-    from isobole.workflows.validate import validate
 
     result = validate(
         reading.measured(measured),
@@ -267,8 +267,8 @@ def summarise(
     keep_bad: KeepBad = False,
 ) -> None:
     """Reduce dose matrices to one number a pair, for the pairs and pmf models."""
+    from isobole.api.summarise import summarise
     from isobole.io.write import check_output, write_table
-    from isobole.workflows.summarise import summarise
 
     check_output(output)
     table = summarise(

@@ -72,8 +72,8 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 @contextmanager
 def _inputs_spared(output: Path, **options: Any) -> Iterator[None]:
+    from isobole.api.sources import input_files
     from isobole.io.write import refuse_if_spared, sparing
-    from isobole.workflows.sources import input_files
 
     values = (one for v in options.values() for one in (v if isinstance(v, list) else [v]))
     with sparing(input_files([one for one in values if isinstance(one, Path)])):

@@ -41,7 +41,7 @@ def qc(
     jobs: Jobs = None,
 ) -> None:
     """Say which plates and matrices to trust."""
-    from isobole.workflows.qc import qc
+    from isobole.api.qc import qc
 
     result = qc(
         reading.wells(files),
@@ -77,7 +77,7 @@ def train_qc(
     seed: Seed = 0,
 ) -> None:
     """Train the matrix classifier on your own labels."""
-    from isobole.workflows.train_qc import train_qc
+    from isobole.api.train_qc import train_qc
 
     trained = train_qc(
         reading.wells(files),

@@ -63,12 +63,12 @@ class Reading:
         return given | {"columns": columns}
 
     def wells(self, files: Sequence[Path]) -> "pl.DataFrame":
-        from isobole.workflows.sources import read_wells
+        from isobole.api.sources import read_wells
 
         return read_wells(files, **self.options())
 
     def measured(self, files: Sequence[Path]) -> "pl.DataFrame":
-        from isobole.workflows.sources import read_measured
+        from isobole.api.sources import read_measured
 
         return read_measured(files, **self.options())
 

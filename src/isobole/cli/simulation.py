@@ -81,8 +81,8 @@ def simulate(
 
     With one number a pair, guided screening starts from 10% at random and adds 5% a round.
     """
+    from isobole.api.simulate import simulate
     from isobole.cli.terminal import show_table
-    from isobole.workflows.simulate import simulate
 
     result = simulate(
         reading.measured(screen),

@@ -1,7 +1,8 @@
 """The one way kernels are compiled: on first use, cached, and free of the GIL."""
 
 import hashlib
-import logging
+import re
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -11,7 +12,7 @@ import numba
 import numpy as np
 from numba.core.caching import FunctionCache
 
-log = logging.getLogger(__name__)
+from isobole.notices import warn
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -32,24 +33,33 @@ as_index: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """Numba watches only a kernel's own file, so an upgrade could leave its callees stale."""
+    """Numba watches only a kernel's own file, so an upgrade could leave its callees stale.
+
+    This, and `lean`, use Numba's private names: its version is capped, and both are tested.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._module = function.__module__
 
     def _index_key(self, *arguments: Any) -> tuple[Any, ...]:
-        return *super()._index_key(*arguments), _digest_of_callees()
+        return *super()._index_key(*arguments), _digest(self._module)
 
 
 @cache
-def _digest_of_callees() -> str:
-    package = Path(__file__).parents[1]
-    files = sorted({*package.glob("numerics/*.py"), *package.rglob("*kernels.py")})
-    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+def _digest(module: str) -> str:
+    """Of a module's source, and that of the compiled code which it imports, at any depth."""
+    source = Path(sys.modules[module].__file__ or "").read_text("utf-8")
+    imported = re.findall(r"^from (isobole\.(?:numerics\.\w+|\S*kernels)) import", source, re.M)
+    return hashlib.sha256("".join([source, *map(_digest, imported)]).encode()).hexdigest()
 
 
 @cache
 def _warn_of_no_cache() -> None:
-    log.warning(
+    warn(
+        "no-kernel-cache",
         "There is no folder to keep compiled code in, so every run compiles it again. "
-        "Set NUMBA_CACHE_DIR to a folder that you can write to."
+        "Set NUMBA_CACHE_DIR to a folder that you can write to.",
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from isobole.api.sources import is_campaign, opened
 from isobole.campaign import library
 from isobole.campaign.record import Record
 from isobole.campaign.store import RECORD_FILE, Change, load
@@ -15,7 +16,6 @@ from isobole.io.options import FilePath, as_list
 from isobole.io.write import write_table
 from isobole.wells.checks import as_polars
 from isobole.wells.schema import Frame
-from isobole.workflows.sources import is_campaign, opened
 
 Sheet = Frame | FilePath
 Files = FilePath | Sequence[FilePath]

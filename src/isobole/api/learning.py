@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import polars as pl
 
+from isobole.api.sources import read_measured
 from isobole.campaign.record import SAMPLE_ROLE
 from isobole.errors import InputError
 from isobole.io.read import FilePath, Source, read_conditions
@@ -15,7 +16,6 @@ from isobole.wells.names import listed_matrices
 from isobole.wells.requests import standardised
 from isobole.wells.schema import MATRIX, Frame, has_doses
 from isobole.wells.table import measurements, order_pairs
-from isobole.workflows.sources import read_measured
 
 log = logging.getLogger(__name__)
 

@@ -8,6 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from isobole.api.campaign_defaults import (
+    own_model,
+    own_ranking,
+    with_own_pending,
+    with_own_roles,
+)
+from isobole.api.learning import requested, wells_to_fit
+from isobole.api.sources import read_measured
 from isobole.design.candidates import Candidates, ListedCandidates, UnmeasuredCandidates
 from isobole.design.covering import covering_rows
 from isobole.design.protocol import Options, Situation, Strategy
@@ -26,14 +34,6 @@ from isobole.wells.checks import refuse
 from isobole.wells.requests import standardised
 from isobole.wells.schema import CONDITION, MATRIX, Frame, has_doses
 from isobole.wells.space import Conditions, Space
-from isobole.workflows.campaign_defaults import (
-    own_model,
-    own_ranking,
-    with_own_pending,
-    with_own_roles,
-)
-from isobole.workflows.learning import requested, wells_to_fit
-from isobole.workflows.sources import read_measured
 
 log = logging.getLogger(__name__)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from isobole.api.campaign_fit import CampaignFit
 from isobole.campaign.advice import plate_steps
 from isobole.campaign.designs import Design, Designer
 from isobole.campaign.dosing import usual_dmso
@@ -28,7 +29,6 @@ from isobole.io.options import several
 from isobole.models.protocol import Model
 from isobole.numerics.random import derived_seed
 from isobole.numerics.tasks import Jobs
-from isobole.workflows.campaign_fit import CampaignFit
 
 log = logging.getLogger(__name__)
 

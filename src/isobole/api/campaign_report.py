@@ -4,6 +4,11 @@ from pathlib import Path
 
 import polars as pl
 
+from isobole.api.analysis import Analysis
+from isobole.api.analyze import analyze
+from isobole.api.campaign_fit import CampaignFit
+from isobole.api.predict import Fit
+from isobole.api.similarity import Similarity, similarity
 from isobole.campaign.coverage import pair_coverage
 from isobole.campaign.layouts import MATRIX, SHAM
 from isobole.campaign.measured import (
@@ -24,11 +29,6 @@ from isobole.quality.plates import PlateQuality, check_plates
 from isobole.reporting.contents import Contents
 from isobole.reporting.report import write_report
 from isobole.wells.schema import CONDITION, EMPTY, TREATED
-from isobole.workflows.analysis import Analysis
-from isobole.workflows.analyze import analyze
-from isobole.workflows.campaign_fit import CampaignFit
-from isobole.workflows.predict import Fit
-from isobole.workflows.similarity import Similarity, similarity
 
 _HITS_DRAWN = 50
 _FEWEST_TO_CLUSTER = 5

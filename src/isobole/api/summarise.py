@@ -5,13 +5,13 @@ from collections.abc import Collection
 
 import polars as pl
 
+from isobole.api.learning import split_off_bad, wells_to_fit
 from isobole.errors import InputError, choose
 from isobole.io.read import Source
 from isobole.synergy.classical import classical_scores
 from isobole.wells.matrices import Matrices, group_matrices
 from isobole.wells.names import listed_matrices
 from isobole.wells.schema import MATRIX, has_doses
-from isobole.workflows.learning import split_off_bad, wells_to_fit
 
 log = logging.getLogger(__name__)
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from isobole.api.campaign import Campaign, Names, Outcome
+from isobole.api.campaign_inputs import Files
 from isobole.campaign.progress import Status
 from isobole.io.options import FilePath
-from isobole.workflows.campaign import Campaign, Names, Outcome
-from isobole.workflows.campaign_inputs import Files
 
 if TYPE_CHECKING:
     from isobole.campaign.planning import Plan

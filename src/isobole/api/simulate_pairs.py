@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
+from isobole.api.simulation import Simulation
 from isobole.design.protocol import Strategy
 from isobole.design.starting import DESIGNS, FIRST_SHARE, LATER_SHARE, StartingDesign
 from isobole.errors import InputError, choose
@@ -18,7 +19,6 @@ from isobole.numerics.tasks import Jobs
 from isobole.ranking.objective import Objective
 from isobole.simulation.pair_studies import PairRun, PairStudy
 from isobole.simulation.replay import Screen
-from isobole.workflows.simulation import Simulation
 
 log = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from functools import partial
 
 import polars as pl
 
+from isobole.api.predict import Fit, fit
 from isobole.errors import choose, listed, require_at_least
 from isobole.io.read import FilePath, Source
 from isobole.io.write import write_tables
@@ -17,7 +18,6 @@ from isobole.ranking.similarity import MAPS, Profiles, clustered
 from isobole.reporting.contents import Contents
 from isobole.reporting.report import write_report
 from isobole.wells.space import Space
-from isobole.workflows.predict import Fit, fit
 
 log = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from itertools import product
 
 import polars as pl
 
+from isobole.api.learning import wells_to_fit
 from isobole.errors import InputError, require_at_least
 from isobole.io.checkpoints import run_resumably
 from isobole.io.read import FilePath, Source
@@ -18,7 +19,6 @@ from isobole.ranking.objective import Objective
 from isobole.simulation.validation import has_single_agents, predicted_fold, scores_of, splits
 from isobole.wells.space import Space
 from isobole.wells.table import readout_of
-from isobole.workflows.learning import wells_to_fit
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 import polars as pl
 
+from isobole.api.sources import read_wells
 from isobole.errors import listed
 from isobole.io.read import FilePath, Source
 from isobole.io.write import write_tables
@@ -18,7 +19,6 @@ from isobole.reporting.contents import Contents
 from isobole.reporting.report import write_report
 from isobole.synergy.classical import Scores, classical_scores
 from isobole.wells.matrices import Matrices, group_matrices
-from isobole.workflows.sources import read_wells
 
 
 @dataclass(frozen=True, repr=False)

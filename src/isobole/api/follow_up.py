@@ -8,6 +8,8 @@ from functools import partial
 
 import polars as pl
 
+from isobole.api.campaign_defaults import with_own_roles
+from isobole.api.sources import read_wells
 from isobole.errors import InputError, listed
 from isobole.io.read import FilePath, Source
 from isobole.io.write import write_tables
@@ -20,8 +22,6 @@ from isobole.ranking.objective import Objective
 from isobole.wells.matrices import group_matrices
 from isobole.wells.space import Space
 from isobole.wells.units import drug_units
-from isobole.workflows.campaign_defaults import with_own_roles
-from isobole.workflows.sources import read_wells
 
 log = logging.getLogger(__name__)
 

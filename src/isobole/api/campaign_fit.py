@@ -4,6 +4,8 @@ from functools import cached_property
 
 import polars as pl
 
+from isobole.api.campaign_defaults import with_own_roles
+from isobole.api.learning import split_off_bad
 from isobole.campaign.measured import COMBINATIONS, MEASURED, WELL_COLUMNS, Measured
 from isobole.campaign.record import SAMPLE_ROLE
 from isobole.campaign.store import Change
@@ -14,8 +16,6 @@ from isobole.numerics.tasks import Jobs
 from isobole.ranking.hits import rank_hits
 from isobole.ranking.objective import Objective
 from isobole.wells.space import Space
-from isobole.workflows.campaign_defaults import with_own_roles
-from isobole.workflows.learning import split_off_bad
 
 _HITS_KEPT = 50
 

@@ -6,13 +6,13 @@ from typing import TypeVar
 
 import polars as pl
 
+from isobole.api.sources import is_campaign, opened
 from isobole.campaign.record import CONTROL, SAMPLE_ROLE, TARGET
 from isobole.errors import NoRowsError
 from isobole.io.options import as_list, several
 from isobole.io.read import FilePath, Source, read_conditions
 from isobole.wells.names import fold
 from isobole.wells.schema import CONDITION, TREATED, Frame
-from isobole.workflows.sources import is_campaign, opened
 
 M = TypeVar("M")
 

@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from isobole.api.campaign import Campaign
+from isobole.api.predict import fit
 from isobole.campaign.measured import ROTATED
 from isobole.campaign.planning import Plan
 from isobole.errors import InputError
@@ -24,8 +26,6 @@ from isobole.numerics.tasks import Jobs
 from isobole.simulation.bench import Bench, Faults, drug_sheet, sample_sheet
 from isobole.simulation.lab import SimulatedLab
 from isobole.wells.units import MICROMOLAR
-from isobole.workflows.campaign import Campaign
-from isobole.workflows.predict import fit
 
 log = logging.getLogger(__name__)
 

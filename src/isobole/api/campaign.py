@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
+from isobole.api.campaign_inputs import Files, Sheet, own_sheet, registered, screen_files
+from isobole.api.sources import opened
 from isobole.campaign import arrivals, corrections, earlier_screens, library
 from isobole.campaign.advice import Step, plate_steps
 from isobole.campaign.measured import Measured
@@ -23,8 +25,6 @@ from isobole.io.read import files_in
 from isobole.io.write import replacing
 from isobole.numerics.tasks import Jobs
 from isobole.wells.schema import Frame
-from isobole.workflows.campaign_inputs import Files, Sheet, own_sheet, registered, screen_files
-from isobole.workflows.sources import opened
 
 if TYPE_CHECKING:
     from isobole.campaign.planning import Plan
@@ -99,7 +99,7 @@ class Campaign:
 
     def plan(self, **options: Any) -> "Plan":
         """Plan the next round and write its files. The options are those of `RoundRequest`."""
-        from isobole.workflows.campaign_rounds import RoundRequest, plan_round
+        from isobole.api.campaign_rounds import RoundRequest, plan_round
 
         request = RoundRequest(**options)
         with changing(self.folder) as change:
@@ -257,7 +257,7 @@ class Campaign:
 
         `method` is that of `analyze`, for the confirmation matrices.
         """
-        from isobole.workflows.campaign_report import report_campaign
+        from isobole.api.campaign_report import report_campaign
 
         return report_campaign(self._measured(), Path(output or self.folder), method, seed, jobs)
 

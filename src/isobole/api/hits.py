@@ -5,6 +5,8 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from isobole.api.campaign_defaults import own_model, own_ranking, with_own_roles
+from isobole.api.learning import requested, split_off_bad, wells_to_fit
 from isobole.errors import require_at_least
 from isobole.io.read import FilePath, Source
 from isobole.models.protocol import Model
@@ -15,8 +17,6 @@ from isobole.ranking.objective import Objective
 from isobole.wells.connections import with_gaps_noted, with_measured_values
 from isobole.wells.schema import Frame, has_doses
 from isobole.wells.space import Space
-from isobole.workflows.campaign_defaults import own_model, own_ranking, with_own_roles
-from isobole.workflows.learning import requested, split_off_bad, wells_to_fit
 
 log = logging.getLogger(__name__)
 

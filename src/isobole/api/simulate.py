@@ -6,6 +6,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from isobole.api.learning import wells_to_fit
+from isobole.api.simulate_pairs import simulate_pairs
+from isobole.api.simulation import Simulation
 from isobole.design.protocol import Strategy
 from isobole.design.registry import named_strategy
 from isobole.design.rounds import RoundSize
@@ -21,9 +24,6 @@ from isobole.simulation.metrics import BASELINE, summary_of, with_savings
 from isobole.simulation.replay import Protocol, Run, Screen, Study, replay
 from isobole.simulation.validation import has_single_agents
 from isobole.wells.schema import has_doses
-from isobole.workflows.learning import wells_to_fit
-from isobole.workflows.simulate_pairs import simulate_pairs
-from isobole.workflows.simulation import Simulation
 
 _USUAL_ROUNDS, _FREE_WELLS_A_ROUND = 15, 624
 _FULL_DATA = "full data"

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
+from isobole.api.analysis import Analysis
+from isobole.api.qc import QcResult, qc
+from isobole.api.sources import read_measured
 from isobole.errors import InputError, choose, require_at_least, unknown
 from isobole.io.read import FilePath, Source
 from isobole.numerics.nuts import CHAINS, Effort
@@ -23,9 +26,6 @@ from isobole.wells.matrices import Matrices, group_matrices
 from isobole.wells.names import fold, folded
 from isobole.wells.schema import has_doses
 from isobole.wells.table import order_pairs
-from isobole.workflows.analysis import Analysis
-from isobole.workflows.qc import QcResult, qc
-from isobole.workflows.sources import read_measured
 
 _QC_COLUMNS = ("qc_class", "p_bad", "qc_reason", "qc_confidence", *MQC_FEATURES)
 

@@ -6,6 +6,7 @@ from os import PathLike
 
 import polars as pl
 
+from isobole.api.sources import read_wells
 from isobole.errors import InputError, choose, listed, located
 from isobole.io.read import FilePath, Source, read_table
 from isobole.io.write import replacing
@@ -16,7 +17,6 @@ from isobole.quality.mqc import MQC_FEATURES
 from isobole.quality.training import FOLDS, train
 from isobole.wells.matrices import group_matrices
 from isobole.wells.schema import Frame
-from isobole.workflows.sources import read_wells
 
 log = logging.getLogger(__name__)
 

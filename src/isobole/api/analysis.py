@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from isobole.api.qc import QcResult
 from isobole.errors import listed
 from isobole.io.read import FilePath
 from isobole.io.write import write_table, write_tables
@@ -13,7 +14,6 @@ from isobole.reporting.report import write_report
 from isobole.synergy import calls
 from isobole.synergy.between_runs import RunVariation
 from isobole.synergy.tables import OK, Tables
-from isobole.workflows.qc import QcResult
 
 _MOST_CSV_ROWS = 1_000_000  # No spreadsheet opens more.
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from isobole.api.campaign_defaults import own_model
+from isobole.api.learning import requested, wells_to_fit
 from isobole.io.read import FilePath, Source
 from isobole.models.protocol import Draws, Model, Posterior
 from isobole.models.registry import fit_model, named_model
@@ -13,8 +15,6 @@ from isobole.numerics.tasks import Jobs
 from isobole.wells.connections import with_gaps_noted
 from isobole.wells.schema import Frame
 from isobole.wells.space import Space
-from isobole.workflows.campaign_defaults import own_model
-from isobole.workflows.learning import requested, wells_to_fit
 
 
 @dataclass(frozen=True, repr=False)

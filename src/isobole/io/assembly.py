@@ -16,6 +16,7 @@ from isobole.io.databases import read_ncats
 from isobole.io.options import ReadOptions
 from isobole.io.parts import Manifest, Measured, NcatsFile, Origin, Part, PlateMap, PlateRead
 from isobole.io.plate_maps import mapped, whole_map
+from isobole.io.reading import current
 from isobole.io.reads_table import plate_names, reads_table
 from isobole.io.recognition import parts_of_file
 from isobole.io.roles import normalised, with_roles, with_standard_roles
@@ -154,6 +155,9 @@ def _finished(part: Measured, sample: str, options: ReadOptions) -> pl.DataFrame
     if not {"viability", "signal"} & set(table.columns):
         return _in_order(as_pairs(table))
     table = with_second_slot(table)
+    for slot in (slot for slot in slots_of(table) if f"unit{slot}" in table.columns):
+        typed = table.select(f"drug{slot}", f"unit{slot}").unique(maintain_order=True)
+        current().units.update(typed.drop_nulls().rows())
     if part.numbered_blocks:
         table = _with_blocks_checked(table, apart=not named and not options.sample_name)
     if "viability" not in table.columns:

@@ -4,12 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Annotated, Any, Protocol
 
 from isobole.errors import InputError
-from isobole.wells.schema import Frame
+from isobole.options import About
+from isobole.remedies import Option
+
+if TYPE_CHECKING:  # The command builds its options from this module, and must start quickly.
+    from isobole.wells.schema import Frame
 
 FilePath = str | PathLike[str]
+
+_SCALES = "fraction-viability, percent-viability, fraction-inhibition or percent-inhibition"
 
 
 class Reader(Protocol):
@@ -18,7 +24,7 @@ class Reader(Protocol):
     def recognises(self, path: Path) -> bool:
         """Whether the file is in this format. It is asked of every file, so be quick."""
 
-    def read(self, path: Path) -> Frame:
+    def read(self, path: Path) -> "Frame":
         """A table of wells or pairs, a plate map, or `plate, well, read, signal`."""
 
 
@@ -26,32 +32,37 @@ class Reader(Protocol):
 class ReadOptions:
     """The keyword options of `read_wells`, `read_measured` and `convert`."""
 
-    columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
-    """The header of a column, by its name in the schema. Several responses are replicates."""
-    scale: str | None = None
-    """`fraction-viability`, `percent-viability`, `fraction-inhibition` or `percent-inhibition`."""
-    dose_unit: str | None = None
-    """The unit of doses that state none."""
-    sample_name: str | None = None
-    """The sample of files that name none."""
-    plate_map: FilePath | Sequence[FilePath] = ()
-    """Plate maps. They can also be given among the other files."""
-    negative_control: str | Sequence[str] = ()
-    """Further names that mark untreated wells."""
-    positive_control: str | Sequence[str] = ()
-    """Further names that mark dead or blank wells."""
-    read: str | None = None
-    """The read to use where a plate has several."""
-    sheet: str | None = None
-    """The one sheet of a workbook to read."""
-    decimal: str | None = None
-    """`point` or `comma`, where numbers such as 1,234 leave it open."""
-    reader: Reader | str | None = None
-    """A reader of your own, or the name of an installed one, to try before the others."""
+    columns: Annotated[
+        Mapping[str, str | Sequence[str]],
+        About("Name a column, as in drug1=Agent. Several responses are replicates.", "NAME=HEADER"),
+    ] = field(default_factory=dict)
+    scale: Annotated[str | None, About(f"What the response is: {_SCALES}.", "KIND")] = None
+    dose_unit: Annotated[str | None, About("The unit of doses that state none.", "UNIT")] = None
+    sample_name: Annotated[str | None, About("The sample of files that name none.", "NAME")] = None
+    plate_map: Annotated[
+        FilePath | Sequence[FilePath],
+        About("What each well of the plate reads holds.", "FILE", typed=list[Path]),
+    ] = ()
+    negative_control: Annotated[
+        str | Sequence[str],
+        About("The plate map's name for untreated wells.", "NAME", typed=list[str]),
+    ] = ()
+    positive_control: Annotated[
+        str | Sequence[str], About("Its name for dead or blank wells.", "NAME", typed=list[str])
+    ] = ()
+    read: Annotated[str | None, About("The read to use where a plate has several.", "NAME")] = None
+    sheet: Annotated[str | None, About("Read only this sheet.", "NAME")] = None
+    decimal: Annotated[
+        str | None, About("The decimal mark, where it is unclear.", "point|comma")
+    ] = None
+    reader: Annotated[
+        Reader | str | None,
+        About("The installed reader to use for your own format.", "NAME", typed=str),
+    ] = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, "point", "comma"):
-            raise InputError(f"--decimal is point or comma, not {self.decimal!r}.")
+            raise InputError(Option("decimal"), f" is point or comma, not {self.decimal!r}.")
 
     @property
     def headers(self) -> list[str]:

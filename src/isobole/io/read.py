@@ -16,6 +16,7 @@ from isobole.io.opening import open_sheets, reading
 from isobole.io.options import FilePath as FilePath
 from isobole.io.options import ReadOptions, as_list, several
 from isobole.io.parts import Part
+from isobole.io.reading import Reading, recorded
 from isobole.io.recognition import parts_of_file, parts_of_sheet
 from isobole.io.sheets import FrameSheet, Sheet
 from isobole.io.tables import named_columns, table_under
@@ -53,6 +54,12 @@ def measured_in(source: Source, **options: Any) -> pl.DataFrame:
     if not is_measured(table):
         raise needs_reads(_named(source))
     return table
+
+
+def read_source(source: Source, **options: Any) -> tuple[pl.DataFrame, Reading]:
+    """Wells, or one number a pair, and how they were understood."""
+    with recorded() as understood:
+        return measured_in(source, **options), understood
 
 
 def wells_in(source: Source, **options: Any) -> pl.DataFrame:

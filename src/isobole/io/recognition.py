@@ -15,9 +15,19 @@ from isobole.io.headers import find_header, key, widest_row
 from isobole.io.matrices import find_dose_matrices, find_pair_matrix
 from isobole.io.opening import HDF5, open_sheets, reading, signature
 from isobole.io.options import Reader, ReadOptions
-from isobole.io.parts import Manifest, MapLayer, NcatsFile, Origin, Part, PlateMap
+from isobole.io.parts import (
+    Manifest,
+    MapLayer,
+    Measured,
+    NcatsFile,
+    Origin,
+    Part,
+    PlateMap,
+    PlateRead,
+)
 from isobole.io.plate_maps import find_map_layers, map_from_layers, read_manifest
 from isobole.io.plate_reads import OnlyCalculatedError, find_plate_reads
+from isobole.io.reading import account_of
 from isobole.io.sheets import FrameSheet, Sheet, filled
 from isobole.io.tables import read_long_table, table_under
 from isobole.plugins import installed
@@ -51,6 +61,14 @@ _NO_WELLS = {
     "dose-level file or, for one number a pair, add --column value=synergy_bliss.",
     "anchorname libraryname synergydeltaemax": "This is GDSC's fitted data, which holds no "
     "wells. Give its raw data.",
+}
+_LAYOUTS = {
+    Measured: "measurements",
+    PlateRead: "plate reads",
+    PlateMap: "a plate map",
+    MapLayer: "a plate map",
+    Manifest: "a manifest",
+    NcatsFile: "an NCATS export",
 }
 _LONG_TABLE = {"concr", "drug1", "dose1"}
 
@@ -100,6 +118,12 @@ def parts_of_sheet(sheet: Sheet, options: ReadOptions) -> list[Part]:
 
 
 def _recognised(sheet: Sheet, options: ReadOptions, is_map: bool) -> list[Part]:
+    parts = _parts_in(sheet, options, is_map)
+    account_of(sheet.origin).layout = _LAYOUTS[type(parts[0])] if parts else ""
+    return parts
+
+
+def _parts_in(sheet: Sheet, options: ReadOptions, is_map: bool) -> list[Part]:
     if part := _known_format(sheet, options) or _table(sheet, options):
         return [part]
     if not sheet.typed and (layers := find_map_layers(sheet, is_map=is_map)):

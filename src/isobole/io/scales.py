@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from isobole.errors import InputError, choose, listed
+from isobole.io.reading import current
 from isobole.wells.schema import EMPTY, POSITIVE, WELL_COLUMNS, slots_of
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,7 @@ def as_viability(wells: pl.DataFrame, header: Scale, stated: str | None) -> pl.D
             scale, grounds = _settled(wells, header)
         except _UnsettledError as doubt:
             raise InputError(f"{doubt} Say which it is with --scale: {listed(SCALES)}.") from None
+    current().readout = str(scale).replace("-", " ")
     if scale != STANDARD or header != _VIABILITY_HEADER:
         log.info("Read the response as %s (%s).", str(scale).replace("-", " "), grounds)
     if scale == STANDARD:

@@ -14,6 +14,7 @@ from isobole.io.headers import Columns, key, match_columns, split_unit
 from isobole.io.numbers import with_numbers
 from isobole.io.options import ReadOptions, several
 from isobole.io.parts import Measured, PlateMap
+from isobole.io.reading import account_of
 from isobole.io.sheets import Sheet
 from isobole.wells.checks import LINE, refuse
 from isobole.wells.names import folded
@@ -80,6 +81,9 @@ def read_long_table(sheet: Sheet, header: int, options: ReadOptions) -> Measured
     if set(map(key, headers)) >= _BREEZE and not options.dose_unit and not columns.units:
         log.info("Took the doses of a Breeze table as nM; --dose-unit says otherwise.")
         options = replace(options, dose_unit="nM")
+    account_of(sheet.origin).columns = dict.fromkeys(columns.responses, "response") | {
+        header: name for name, header in columns.named.items()
+    }
     table, scale = in_schema(table, columns, options, typed=sheet.typed)
     if not {"viability", "value", "well"} & set(table.columns):
         table = _with_well_from_row_and_column(table)

@@ -9,8 +9,8 @@ from isobole.api.analyze import analyze
 from isobole.api.campaign_fit import CampaignFit
 from isobole.api.predict import Fit
 from isobole.api.similarity import Similarity, similarity
+from isobole.bench.layouts import MATRIX, SHAM
 from isobole.campaign.coverage import pair_coverage
-from isobole.campaign.layouts import MATRIX, SHAM
 from isobole.campaign.measured import (
     CONFIRMATION,
     FAILED,

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from isobole.api.campaign_fit import CampaignFit
+from isobole.bench.dosing import usual_dmso
 from isobole.campaign.advice import plate_steps
 from isobole.campaign.designs import Design, Designer
-from isobole.campaign.dosing import usual_dmso
 from isobole.campaign.measured import (
     COMBINATIONS,
     CONFIRMATION,

@@ -1,1 +1,1 @@
-"""A running screen's record on disk, and its plates."""
+"""A running screen's record on disk."""

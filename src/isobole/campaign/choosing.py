@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from isobole.campaign.layouts import CHOSEN, FORCED, SINGLE, Well
+from isobole.bench.layouts import CHOSEN, FORCED, SINGLE, Well
 from isobole.design.candidates import UnmeasuredCandidates, is_among
 from isobole.design.protocol import Options, Situation, Strategy
 from isobole.design.rounds import RoundSize, choose_plates, choose_wells

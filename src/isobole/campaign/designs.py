@@ -7,9 +7,8 @@ from itertools import product
 
 import polars as pl
 
-from isobole.campaign.choosing import Chooser, Pair
-from isobole.campaign.dosing import dmso_volume, for_curves, recipes, usual_dmso, with_doses
-from isobole.campaign.layouts import (
+from isobole.bench.dosing import Drug, dmso_volume, for_curves, recipes, usual_dmso, with_doses
+from isobole.bench.layouts import (
     MATRIX,
     REFERENCE,
     SHAM,
@@ -19,8 +18,8 @@ from isobole.campaign.layouts import (
     StampedLayout,
     Well,
 )
+from isobole.campaign.choosing import Chooser, Pair
 from isobole.campaign.measured import MEASURED, PENDING, SINGLE_AGENTS, Measured
-from isobole.campaign.sheets import Drug
 from isobole.design.baselines import Balanced
 from isobole.design.protocol import Strategy
 from isobole.design.rounds import RoundSize

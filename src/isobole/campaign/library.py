@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from isobole.bench.dosing import Drug
 from isobole.campaign.record import Record
-from isobole.campaign.sheets import Drug, read_drugs, read_samples
+from isobole.campaign.sheets import read_drugs, read_samples
 from isobole.campaign.store import Change, digest
 from isobole.errors import InputError, listed
 from isobole.io.headers import key

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from isobole.campaign.dosing import dmso_volume
+from isobole.bench.dosing import dmso_volume
+from isobole.bench.transfers import KILLER
 from isobole.campaign.record import SAMPLE_ROLE, Record
-from isobole.campaign.transfers import KILLER
 from isobole.errors import InputError, listed
 from isobole.io.scales import SCALE, STANDARD
 from isobole.quality.controls import GOOD_Z_PRIME, KEPT, described_wells, judged_plates

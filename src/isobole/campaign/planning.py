@@ -8,14 +8,14 @@ from string import ascii_uppercase
 
 import polars as pl
 
+from isobole.bench.dosing import positive_control
+from isobole.bench.layouts import placed_wells
+from isobole.bench.paperwork import barcode_list, write_round
+from isobole.bench.transfers import Supplies, free_transfers, stamped_transfers, with_contents
 from isobole.campaign.designs import Design
-from isobole.campaign.dosing import positive_control
-from isobole.campaign.layouts import placed_wells
 from isobole.campaign.measured import CONFIRMATION, Measured
-from isobole.campaign.paperwork import barcode_list, write_round
 from isobole.campaign.record import Record
 from isobole.campaign.store import Change, round_folder
-from isobole.campaign.transfers import free_transfers, stamped_transfers, with_contents
 from isobole.errors import InputError, listed
 from isobole.numerics.random import stream
 from isobole.wells.names import fold
@@ -65,10 +65,11 @@ def record_round(
     number = len(record["rounds"]) + 1
     wells = placed_wells(design.plates, _barcodes(record, len(design.plates), barcodes), settings)
     positive = positive_control(settings, stamped=design.stamped)
+    supplies = Supplies(settings, number, record.drugs, _drawn(record))
     if design.stamped:
-        transfers = stamped_transfers(wells, design.recipes, positive, record)
+        transfers = stamped_transfers(wells, design.recipes, positive, supplies)
     else:
-        transfers = free_transfers(wells, design.recipes, positive, least_dmso, record)
+        transfers = free_transfers(wells, design.recipes, positive, least_dmso, supplies)
     day = pl.format(" day {}", "replicate") if kind == CONFIRMATION else pl.lit("")
     wells = with_contents(wells, transfers, settings).with_columns(
         pl.col("replicate").cast(pl.String), batch=f"round {number}" + day
@@ -90,6 +91,23 @@ def record_round(
     for plate in plates.iter_rows(named=True):
         change.add("plates", **plate, round=number)
     return Plan(number, kind, round_folder(record.folder, number), plates, wells)
+
+
+def _drawn(record: Record) -> dict[tuple[str, str], float]:
+    """The nL that earlier rounds took from each drug's wells since these were filled."""
+    rounds = record["rounds"].select("change", "transfers").rows()
+    if not rounds:
+        return {}
+    cancelled = record.plates.filter("cancelled")["plate"].to_list()
+    taken = (
+        pl.concat(record.stored(name).with_columns(change=change) for change, name in rounds)
+        .filter(~pl.col("prepared") & ~pl.col("plate").is_in(cancelled))
+        .join(record.drugs.select("drug", "filled"), "drug")
+        .filter(pl.col("change") > pl.col("filled"))
+        .group_by("drug", "source_well")
+        .agg(pl.sum("volume"))
+    )
+    return {(drug, well): volume for drug, well, volume in taken.iter_rows()}
 
 
 def _barcodes(record: Record, needed: int, given: Sequence[str] | None) -> list[str]:

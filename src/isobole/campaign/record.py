@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from isobole.campaign.settings import SETTINGS_FILE, Settings
-from isobole.campaign.store import Tables, digest, read_stored
+from isobole.campaign.store import Rows, digest, read_stored
 from isobole.errors import InputError, unknown
 from isobole.wells.names import fold, folded
 
@@ -22,7 +22,7 @@ _LEAVE_THE_DATA_ALONE = ["plan", "report", "cancel", "retire", "undo"]
 
 
 class Record:
-    def __init__(self, folder: Path, tables: Tables) -> None:
+    def __init__(self, folder: Path, tables: Rows) -> None:
         self.folder, self._tables = folder, tables
         self._undone = tables["undone"]["target"].to_list()
 

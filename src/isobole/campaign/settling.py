@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from isobole.campaign.layouts import REFERENCE
+from isobole.bench.layouts import REFERENCE
 from isobole.campaign.measured import (
     COMBINATIONS,
     Measured,

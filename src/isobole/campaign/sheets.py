@@ -8,9 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from isobole.bench.dosing import DMSO, Drug
+from isobole.bench.paperwork import refuse_formulas
 from isobole.campaign.record import CONTROL, TARGET
 from isobole.errors import InputError, listed, located
-from isobole.io.escaping import escaped
 from isobole.io.headers import key, split_unit
 from isobole.io.numbers import split_units, with_numbers
 from isobole.io.opening import open_sheets
@@ -22,7 +23,6 @@ from isobole.wells.units import MICROGRAMS_PER_ML, MICROMOLAR, parse_unit
 
 log = logging.getLogger(__name__)
 
-DMSO = "DMSO"
 MOST_DOSES = 16
 
 TEMPLATES = {
@@ -57,8 +57,6 @@ _SAMPLE_COLUMNS = {
 }
 _ROLES = {TARGET: TARGET, "tumour": TARGET, "tumor": TARGET, CONTROL: CONTROL, "normal": CONTROL}
 _FROM_TOP_DOSE = (0.1, 0.3, 1.0)
-
-Drug = dict[str, Any]
 
 
 def read_samples(path: Path) -> pl.DataFrame:
@@ -106,16 +104,6 @@ def read_barcodes(path: Path) -> list[str]:
         table = _with_text(table, ["barcode"])
         _check_names(table, "barcode")
     return table["barcode"].to_list()
-
-
-def refuse_formulas(names: pl.Series) -> None:
-    """A dispenser reads its files literally, so they cannot escape a name as other files do."""
-    names = names.drop_nulls().unique(maintain_order=True)
-    if risky := names.filter((escaped(names) != names) | names.str.contains("[\r\n]")).to_list():
-        raise InputError(
-            f"{listed(map(repr, risky))} cannot go in a dispenser's file: a spreadsheet would take "
-            "it for a formula. Use a name on one line that does not start with =, +, - or @."
-        )
 
 
 def _with_text(table: pl.DataFrame, names: list[str]) -> pl.DataFrame:

@@ -50,7 +50,8 @@ _TYPES = {"": ("TEXT", pl.String), "int": ("INTEGER", pl.Int64), "real": ("REAL"
 _INCOMING = ".incoming"
 _BUSY_SECONDS = 60
 
-Tables = dict[str, pl.DataFrame]
+Rows = dict[str, pl.DataFrame]
+"""Every row of the record, by table."""
 
 
 def _columns(table: str) -> dict[str, str]:
@@ -77,7 +78,7 @@ def read_stored(folder: Path, name: str) -> pl.DataFrame:
     return pl.read_parquet(data)
 
 
-def load(folder: Path) -> Tables:
+def load(folder: Path) -> Rows:
     """The whole record, as it was at one moment."""
     with _connected(folder) as database:
         database.execute("BEGIN")
@@ -87,7 +88,7 @@ def load(folder: Path) -> Tables:
 class Change:
     """What one command adds. Nothing of it counts until `changing` commits."""
 
-    def __init__(self, folder: Path, database: sqlite3.Connection, before: Tables) -> None:
+    def __init__(self, folder: Path, database: sqlite3.Connection, before: Rows) -> None:
         self.folder, self.before, self._database = folder, before, database
         self.number = len(before["changes"]) + 1
         self.staged: dict[int, str] = {}
@@ -110,7 +111,7 @@ class Change:
             version=version("isobole"),
         )
 
-    def so_far(self) -> Tables:
+    def so_far(self) -> Rows:
         """The record as it will be."""
         return _read_tables(self._database)
 
@@ -217,7 +218,7 @@ def _version(database: sqlite3.Connection) -> int:
     return database.execute("PRAGMA user_version").fetchone()[0]
 
 
-def _tables(folder: Path, database: sqlite3.Connection) -> Tables:
+def _tables(folder: Path, database: sqlite3.Connection) -> Rows:
     if not (version := _version(database)):
         raise _no_campaign(folder)
     if version > FORMAT_VERSION:
@@ -230,7 +231,7 @@ def _tables(folder: Path, database: sqlite3.Connection) -> Tables:
     return tables
 
 
-def _read_tables(database: sqlite3.Connection) -> Tables:
+def _read_tables(database: sqlite3.Connection) -> Rows:
     return {
         table: pl.DataFrame(
             database.execute(f"SELECT * FROM {table} ORDER BY rowid").fetchall(),

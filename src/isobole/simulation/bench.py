@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from isobole.campaign.paperwork import BARCODES, PICK_LIST
-from isobole.campaign.sheets import DMSO
+from isobole.bench.dosing import DMSO
+from isobole.bench.paperwork import BARCODES, PICK_LIST
 from isobole.numerics.arrays import Floats
 from isobole.numerics.random import stream
 from isobole.simulation.lab import SimulatedLab

@@ -4,13 +4,12 @@ import logging
 import math
 from collections.abc import Iterator
 from itertools import count, product
+from typing import NamedTuple
 
 import polars as pl
 
-from isobole.campaign.dosing import check_dmso, dmso_volume
-from isobole.campaign.record import Record
-from isobole.campaign.settings import Settings
-from isobole.campaign.sheets import DMSO
+from isobole.bench.dosing import DMSO, check_dmso, dmso_volume
+from isobole.bench.setup import Setup
 from isobole.errors import InputError, listed
 from isobole.wells.addresses import PLATE_FORMATS, well_name
 from isobole.wells.schema import EMPTY, POSITIVE
@@ -27,18 +26,28 @@ _COLUMNS = (
 _PLACE = ["plate", "well"]
 
 
+class Supplies(NamedTuple):
+    """What a round is made from."""
+
+    setup: Setup
+    round: int
+    drugs: pl.DataFrame
+    drawn: dict[tuple[str, str], float]
+    """The nL taken from each drug's source wells since they were filled."""
+
+
 def free_transfers(
     wells: pl.DataFrame,
     recipes: pl.DataFrame,
     positive: pl.DataFrame,
     least_dmso: float,
-    record: Record,
+    supplies: Supplies,
 ) -> pl.DataFrame:
     """Every well that is used gets the same DMSO, and at least `least_dmso` nL."""
-    settings, drugs = record.settings, _drug_transfers(wells, recipes, positive)
+    setup, drugs = supplies.setup, _drug_transfers(wells, recipes, positive)
     given = drugs.group_by(_PLACE).agg(dmso_volume().sum())
     level = max([least_dmso, *given["volume"].top_k(1)])
-    check_dmso(pl.concat([recipes, positive]), level, settings)
+    check_dmso(pl.concat([recipes, positive]), level, setup)
     backfill = (
         wells.filter(pl.col("role") != EMPTY)
         .join(given, _PLACE, "left", maintain_order="left")
@@ -46,19 +55,19 @@ def free_transfers(
         .filter(pl.col("volume") > 0)
     )
     transfers = pl.concat([drugs, _solvent(backfill)], how="diagonal_relaxed")
-    return _with_sources(transfers, record).select(_COLUMNS)
+    return _with_sources(transfers, supplies).select(_COLUMNS)
 
 
 def stamped_transfers(
-    wells: pl.DataFrame, recipes: pl.DataFrame, positive: pl.DataFrame, record: Record
+    wells: pl.DataFrame, recipes: pl.DataFrame, positive: pl.DataFrame, supplies: Supplies
 ) -> pl.DataFrame:
     """Each well gets the same well of a row plate and of a column plate, drug or solvent."""
-    settings, drugs = record.settings, _drug_transfers(wells, recipes, positive)
-    check_dmso(recipes, 2 * settings.dispenser.stamp_nl, settings)
+    setup, drugs = supplies.setup, _drug_transfers(wells, recipes, positive)
+    check_dmso(recipes, 2 * setup.dispenser.stamp_nl, setup)
     if aqueous := drugs.filter(pl.col("solvent") != DMSO)["drug"].unique().sort().to_list():
         log.warning("Stamped wells with %s get less DMSO than the others.", listed(aqueous))
-    sides, number = [], len(record["rounds"]) + 1
-    used = wells.filter(pl.col("role") != EMPTY).with_columns(volume=settings.dispenser.stamp_nl)
+    sides, number = [], supplies.round
+    used = wells.filter(pl.col("role") != EMPTY).with_columns(volume=setup.dispenser.stamp_nl)
     for side, name in (("first", "ROWS"), ("second", "COLUMNS")):
         own = drugs.filter(side=side)
         plain = _solvent(used.join(own, _PLACE, "anti"))
@@ -70,13 +79,13 @@ def stamped_transfers(
     return pl.concat(sides).select(_COLUMNS).sort("plate", "source_plate", "well")
 
 
-def with_contents(wells: pl.DataFrame, transfers: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+def with_contents(wells: pl.DataFrame, transfers: pl.DataFrame, setup: Setup) -> pl.DataFrame:
     """The plate map: the wells with their drugs, doses and percent DMSO."""
     for slot in (1, 2):
         named = (pl.col(name).alias(f"{name}{slot}") for name in ("drug", "dose", "unit", "lot"))
         own = transfers.filter(slot=slot).select(*_PLACE, *named)
         wells = wells.join(own, _PLACE, "left", maintain_order="left")
-    dmso = transfers.group_by(_PLACE).agg(dmso_percent=settings.dmso_percent(dmso_volume().sum()))
+    dmso = transfers.group_by(_PLACE).agg(dmso_percent=setup.dmso_percent(dmso_volume().sum()))
     wells = wells.join(dmso, _PLACE, "left", maintain_order="left").drop("first", "second")
     return wells.with_columns(pl.col("dose1", "dose2", "dmso_percent").fill_null(0.0))
 
@@ -100,10 +109,10 @@ def _solvent(wells: pl.DataFrame) -> pl.DataFrame:
     return wells.select(*_PLACE, "volume", slot=BACKFILL, drug=pl.lit(DMSO), solvent=pl.lit(DMSO))
 
 
-def _with_sources(transfers: pl.DataFrame, record: Record) -> pl.DataFrame:
+def _with_sources(transfers: pl.DataFrame, supplies: Supplies) -> pl.DataFrame:
     """Stocks come from the drug sheet's wells. The rest is laid out on plates for this round."""
-    dispenser, number = record.settings.dispenser, len(record["rounds"]) + 1
-    stocks, drawn = {d["drug"]: d for d in record.drugs.iter_rows(named=True)}, _drawn(record)
+    dispenser, number = supplies.setup.dispenser, supplies.round
+    stocks, drawn = {d["drug"]: d for d in supplies.drugs.iter_rows(named=True)}, supplies.drawn
     spare = {
         is_dmso: _source_wells(f"R{number:02}-{name}", dispenser.source_wells)
         for is_dmso, name in ((True, "DMSO"), (False, "AQUEOUS"))
@@ -163,20 +172,3 @@ def _source_wells(name: str, size: int) -> Iterator[tuple[str, str]]:
     for number in count(1):
         for row, column in product(range(shape.rows), range(shape.columns)):
             yield f"{name}{number}", well_name(row + 1, column + 1)
-
-
-def _drawn(record: Record) -> dict[tuple[str, str], float]:
-    """The nL that earlier rounds took from each drug's wells since these were filled."""
-    rounds = record["rounds"].select("change", "transfers").rows()
-    if not rounds:
-        return {}
-    cancelled = record.plates.filter("cancelled")["plate"].to_list()
-    taken = (
-        pl.concat(record.stored(name).with_columns(change=change) for change, name in rounds)
-        .filter(~pl.col("prepared") & ~pl.col("plate").is_in(cancelled))
-        .join(record.drugs.select("drug", "filled"), "drug")
-        .filter(pl.col("change") > pl.col("filled"))
-        .group_by("drug", "source_well")
-        .agg(pl.sum("volume"))
-    )
-    return {(drug, well): volume for drug, well, volume in taken.iter_rows()}

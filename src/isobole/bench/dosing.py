@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import polars as pl
 
-from isobole.campaign.settings import Settings
-from isobole.campaign.sheets import DMSO, Drug
+from isobole.bench.setup import Setup
 from isobole.errors import InputError, listed
 from isobole.wells.levels import LEVEL_RATIO
 from isobole.wells.units import MICROMOLAR
+
+DMSO = "DMSO"
+Drug = dict[str, Any]
 
 RECIPES = pl.Schema(
     {
@@ -31,15 +34,15 @@ _STEP = 3.0
 _CURVE_DOSES = 8
 
 
-def recipes(drugs: Iterable[Drug], settings: Settings, *, stamped: bool = False) -> pl.DataFrame:
+def recipes(drugs: Iterable[Drug], setup: Setup, *, stamped: bool = False) -> pl.DataFrame:
     """A row for each drug and dose, in order. `dose` is the one achieved."""
     rows = []
     for drug in drugs:
         last = 0.0
         for wanted in drug["doses"]:
-            dilution, volume = (_stamp if stamped else _droplets)(drug, wanted, settings)
+            dilution, volume = (_stamp if stamped else _droplets)(drug, wanted, setup)
             source = float(f"{drug['stock'] / dilution:.12g}")
-            dose = float(f"{source * volume / (1000 * settings.plate.volume_ul):.12g}")
+            dose = float(f"{source * volume / (1000 * setup.plate.volume_ul):.12g}")
             if dose > last * LEVEL_RATIO:
                 about = drug["unit"], drug["lot"], drug["solvent"]
                 rows.append((drug["drug"], dose, *about, source, dilution, volume))
@@ -47,9 +50,9 @@ def recipes(drugs: Iterable[Drug], settings: Settings, *, stamped: bool = False)
     return pl.DataFrame(rows, RECIPES, orient="row")
 
 
-def positive_control(settings: Settings, *, stamped: bool = False) -> pl.DataFrame:
+def positive_control(setup: Setup, *, stamped: bool = False) -> pl.DataFrame:
     """Its recipe; none where the positive controls are wells without cells."""
-    controls = settings.controls
+    controls = setup.controls
     drug = {
         "drug": controls.positive_name,
         "stock": controls.positive_stock_um,
@@ -58,7 +61,7 @@ def positive_control(settings: Settings, *, stamped: bool = False) -> pl.DataFra
         "lot": None,
         "solvent": DMSO,
     }
-    return recipes([drug], settings, stamped=stamped)
+    return recipes([drug], setup, stamped=stamped)
 
 
 def for_curves(drug: Drug) -> Drug:
@@ -86,8 +89,8 @@ def usual_dmso(library: pl.DataFrame) -> float:
     return float(library.group_by("drug").agg(dmso_volume().max())["volume"].top_k(2).sum())
 
 
-def check_dmso(used: pl.DataFrame, nanolitres: float, settings: Settings) -> None:
-    limit, percent = settings.dispenser.dmso_limit_percent, settings.dmso_percent(nanolitres)
+def check_dmso(used: pl.DataFrame, nanolitres: float, setup: Setup) -> None:
+    limit, percent = setup.dispenser.dmso_limit_percent, setup.dmso_percent(nanolitres)
     if percent > limit * (1 + 1e-9):
         largest = used.filter(solvent=DMSO).sort("volume", descending=True)
         rows = largest.unique("drug", keep="first", maintain_order=True).head(2)
@@ -101,9 +104,9 @@ def check_dmso(used: pl.DataFrame, nanolitres: float, settings: Settings) -> Non
         )
 
 
-def _droplets(drug: Drug, dose: float, settings: Settings) -> tuple[float, float]:
+def _droplets(drug: Drug, dose: float, setup: Setup) -> tuple[float, float]:
     """The first round dilution at which whole droplets are near enough, or else an exact one."""
-    dispenser, well = settings.dispenser, 1000 * settings.plate.volume_ul
+    dispenser, well = setup.dispenser, 1000 * setup.plate.volume_ul
     half_the_limit = well * dispenser.dmso_limit_percent / 200
     if dose > drug["stock"] / 10:
         raise _too_weak(drug, dose, "a tenth of the well")
@@ -119,9 +122,9 @@ def _droplets(drug: Drug, dose: float, settings: Settings) -> tuple[float, float
     return volume / undiluted, volume
 
 
-def _stamp(drug: Drug, dose: float, settings: Settings) -> tuple[float, float]:
-    volume = settings.dispenser.stamp_nl
-    dilution = drug["stock"] * volume / (dose * 1000 * settings.plate.volume_ul)
+def _stamp(drug: Drug, dose: float, setup: Setup) -> tuple[float, float]:
+    volume = setup.dispenser.stamp_nl
+    dilution = drug["stock"] * volume / (dose * 1000 * setup.plate.volume_ul)
     if dilution < 1 - 1e-9:
         raise _too_weak(drug, dose, f"the {volume:g} nL of stamp_nl")
     return dilution, volume

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-from isobole.campaign.settings import Settings
+from isobole.bench.setup import Setup
 from isobole.errors import InputError
 from isobole.numerics.arrays import Integers
 from isobole.wells.addresses import well_names
@@ -35,17 +35,17 @@ class Plate:
     replicate: int = 1
 
 
-def usable_places(settings: Settings) -> tuple[range, range]:
-    shape, edge = settings.plate.shape, settings.plate.edge
+def usable_places(setup: Setup) -> tuple[range, range]:
+    shape, edge = setup.plate.shape, setup.plate.edge
     return range(1 + edge, 1 + shape.rows - edge), range(1 + edge, 1 + shape.columns - edge)
 
 
 class FreeLayout:
     """Controls in fixed places, spread over the plate, and everything else at random."""
 
-    def __init__(self, settings: Settings) -> None:
-        rows, columns = usable_places(settings)
-        controls = settings.controls
+    def __init__(self, setup: Setup) -> None:
+        rows, columns = usable_places(setup)
+        controls = setup.controls
         roles = _interleaved(controls.negative, controls.positive)
         places = [(row, column) for row in rows for column in columns]
         if 2 * len(roles) + controls.reference > len(places):
@@ -79,8 +79,8 @@ class StampedLayout:
     The last two columns hold the controls. On 384 wells that leaves 15 x 21 combinations.
     """
 
-    def __init__(self, settings: Settings) -> None:
-        self._rows, self._columns = usable_places(settings)
+    def __init__(self, setup: Setup) -> None:
+        self._rows, self._columns = usable_places(setup)
         self.shape = len(self._rows) - 1, len(self._columns) - 3
         if min(self.shape) < 2:
             raise InputError(
@@ -101,11 +101,9 @@ class StampedLayout:
         return Plate(sample, wells, replicate)
 
 
-def placed_wells(
-    plates: Sequence[Plate], barcodes: Sequence[str], settings: Settings
-) -> pl.DataFrame:
+def placed_wells(plates: Sequence[Plate], barcodes: Sequence[str], setup: Setup) -> pl.DataFrame:
     """Every well of every plate, empty ones too."""
-    shape, empty = settings.plate.shape, Well(role=EMPTY)
+    shape, empty = setup.plate.shape, Well(role=EMPTY)
     rows = [
         (
             barcode,

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import polars as pl
 
-from isobole.campaign.settings import Settings
-from isobole.campaign.sheets import DMSO, refuse_formulas
+from isobole.bench.dosing import DMSO
+from isobole.bench.setup import Setup
+from isobole.errors import InputError, listed
+from isobole.io.escaping import escaped
 from isobole.io.write import write_tables
 from isobole.wells.schema import CONDITION
 
@@ -18,11 +20,9 @@ _MAP_COLUMNS = (
 )
 
 
-def write_round(
-    folder: Path, wells: pl.DataFrame, transfers: pl.DataFrame, settings: Settings
-) -> None:
-    plates, sources = barcode_list(wells, transfers), source_plates(transfers, settings)
-    picks = pick_list(transfers, settings)
+def write_round(folder: Path, wells: pl.DataFrame, transfers: pl.DataFrame, setup: Setup) -> None:
+    plates, sources = barcode_list(wells, transfers), source_plates(transfers, setup)
+    picks = pick_list(transfers, setup)
     tables = {
         PLATE_MAP: wells.select(_MAP_COLUMNS),
         BARCODES: plates,
@@ -49,9 +49,9 @@ def barcode_list(wells: pl.DataFrame, transfers: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def pick_list(transfers: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+def pick_list(transfers: pl.DataFrame, setup: Setup) -> pl.DataFrame:
     """The Echo's columns, then four that let anyone work out every dose from this file alone."""
-    dispenser, volume = settings.dispenser, pl.col("volume")
+    dispenser, volume = setup.dispenser, pl.col("volume")
     most = max(1, int(dispenser.largest_transfer_nl / dispenser.droplet_nl)) * dispenser.droplet_nl
     pieces = transfers.with_columns(piece=pl.int_ranges((volume / most).ceil().cast(pl.Int64)))
     types = pl.lit(dispenser.dmso_plate_type), pl.lit(dispenser.aqueous_plate_type)
@@ -66,7 +66,7 @@ def pick_list(transfers: pl.DataFrame, settings: Settings) -> pl.DataFrame:
         "Source Concentration": pl.col("concentration"),
         "Concentration Unit": pl.col("unit").str.replace_all("µ", "u"),
         "Solvent": pl.col("solvent"),
-        "Assay Volume uL": pl.lit(settings.plate.volume_ul),
+        "Assay Volume uL": pl.lit(setup.plate.volume_ul),
     }
     picks = pieces.explode("piece").select(**columns)
     for column in picks.select(pl.col(pl.String)):
@@ -74,9 +74,9 @@ def pick_list(transfers: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     return picks
 
 
-def source_plates(transfers: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+def source_plates(transfers: pl.DataFrame, setup: Setup) -> pl.DataFrame:
     """What each source well must hold. Those to `prepare` are not in the drug sheet."""
-    needed = (pl.col("dispensed_ul") + settings.dispenser.dead_volume_ul).ceil()
+    needed = (pl.col("dispensed_ul") + setup.dispenser.dead_volume_ul).ceil()
     return (
         transfers.group_by("source_plate", "source_well")
         .agg(
@@ -99,6 +99,16 @@ def reagent_totals(sources: pl.DataFrame) -> pl.DataFrame:
     ]
     totals = pl.concat(parts).group_by("reagent", "lot").agg(pl.sum("total_ul").round_sig_figs(4))
     return totals.filter(pl.col("total_ul") > 0).sort("reagent")
+
+
+def refuse_formulas(names: pl.Series) -> None:
+    """A dispenser reads its files literally, so they cannot escape a name as other files do."""
+    names = names.drop_nulls().unique(maintain_order=True)
+    if risky := names.filter((escaped(names) != names) | names.str.contains("[\r\n]")).to_list():
+        raise InputError(
+            f"{listed(map(repr, risky))} cannot go in a dispenser's file: a spreadsheet would take "
+            "it for a formula. Use a name on one line that does not start with =, +, - or @."
+        )
 
 
 def _short(column: str) -> pl.Expr:

@@ -1,0 +1,1 @@
+"""From chosen conditions to liquid: layouts, dilutions, transfers and the files for the bench."""

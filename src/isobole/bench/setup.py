@@ -1,0 +1,74 @@
+"""The plates, controls and dispenser. Each setting is declared once, with its explanation."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from isobole.wells.addresses import PLATE_FORMATS, PlateFormat
+
+
+def setting(default: Any, comment: str, **limits: Any) -> Any:
+    return Field(default, description=comment, **limits)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Plate(Section):
+    wells: Literal[96, 384, 1536] = setting(384, "96, 384 or 1536.")
+    volume_ul: float = setting(50.0, "The final volume of a well.", gt=0)
+    edge: int = setting(0, "Outer rows and columns to leave without drugs or controls.", ge=0)
+    exposure_hours: float = setting(
+        72.0, "Fixed once a round is planned: another exposure is another campaign.", gt=0
+    )
+    barcode_prefix: str = setting(
+        "",
+        "Barcodes are this and a number. If empty, three letters of this campaign's own.",
+        pattern=r"^([A-Za-z0-9][A-Za-z0-9_-]*)?$",
+    )
+
+    @property
+    def shape(self) -> PlateFormat:
+        return PLATE_FORMATS[self.wells]
+
+
+class Controls(Section):
+    negative: int = setting(16, "Wells with solvent only, on each free-layout plate.", ge=3)
+    positive: int = setting(12, "Wells in which nothing lives.", ge=2)
+    positive_name: str = setting(
+        "Benzethonium chloride", 'What kills them, in DMSO; "" for wells that get no cells.'
+    )
+    positive_stock_um: float = setting(100_000.0, "Its stock, in µM.", gt=0)
+    positive_dose_um: float = setting(100.0, "Its dose, in µM.", gt=0)
+    reference: int = setting(4, "Single agents repeated on every plate, to measure drift.", ge=0)
+
+
+class Dispenser(Section):
+    droplet_nl: float = setting(2.5, "2.5 on the Echo 550, 555, 650 and 655; 25 on the 525.", gt=0)
+    largest_transfer_nl: float = setting(500.0, "A larger transfer is split.", gt=0)
+    dose_tolerance_percent: float = setting(
+        10.0, "A source is diluted where whole droplets would miss a dose by more.", gt=0
+    )
+    dmso_limit_percent: float = setting(0.5, "The most DMSO that the cells tolerate.", gt=0)
+    source_wells: Literal[96, 384, 1536] = setting(384, "The format of the source plates.")
+    source_volume_ul: float = setting(
+        50.0, "What a full source well holds, unless the drug sheet says.", gt=0
+    )
+    dead_volume_ul: float = setting(15.0, "What cannot be drawn from a source well.", ge=0)
+    dmso_plate_type: str = setting(
+        "384PP_DMSO2", "The Echo's calibration for DMSO: check it against your instrument's list."
+    )
+    aqueous_plate_type: str = setting("384PP_AQ_BP", "And for every other solvent.")
+    stamp_nl: float = setting(
+        100.0, "For stamped plates, the volume from each of the row and column plates.", gt=0
+    )
+
+
+class Setup(Section):
+    plate: Plate = Plate()
+    controls: Controls = Controls()
+    dispenser: Dispenser = Dispenser()
+
+    def dmso_percent(self, nanolitres: Any) -> Any:
+        return nanolitres / (10 * self.plate.volume_ul)

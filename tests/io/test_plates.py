@@ -6,8 +6,8 @@ import pytest
 
 from isobole import read_wells
 from isobole.errors import InputError
-from isobole.io.dispensers import read_transfers
 from isobole.io.read import read_plate_reads
+from isobole.io.tools.dispensers import read_transfers
 from isobole.wells.addresses import ROW_NAMES, well_name
 
 

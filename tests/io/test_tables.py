@@ -5,7 +5,8 @@ from polars.testing import assert_frame_equal
 
 from isobole import read_measured, read_wells
 from isobole.errors import InputError, NoRowsError
-from isobole.io import limits, sheets
+from isobole.io import limits
+from isobole.io.cells import sheets
 from isobole.io.read import read_conditions, read_sheet
 
 CORE = ["sample", "drug1", "dose1", "drug2", "dose2", "viability"]

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 from isobole import read_wells
 from isobole.api.convert import convert
 from isobole.errors import InputError
-from isobole.io.escaping import escaped, unescaped
+from isobole.io.cells.escaping import escaped, unescaped
 from isobole.io.read import read_conditions, read_table
 from isobole.io.write import write_table, write_workbook
 

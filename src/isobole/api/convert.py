@@ -8,9 +8,9 @@ import polars as pl
 
 from isobole.api.sources import input_files, with_campaigns_opened
 from isobole.errors import InputError, choose
-from isobole.io.batchie import save_batchie
 from isobole.io.read import FilePath, Source, is_measured, read_anything, wells_in
-from isobole.io.synergyfinder import synergyfinder_table
+from isobole.io.tools.batchie import save_batchie
+from isobole.io.tools.synergyfinder import synergyfinder_table
 from isobole.io.write import check_output, refuse_if_spared, replacing, sparing, write_table
 
 log = logging.getLogger(__name__)

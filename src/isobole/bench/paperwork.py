@@ -7,7 +7,7 @@ import polars as pl
 from isobole.bench.dosing import DMSO
 from isobole.bench.setup import Setup
 from isobole.errors import InputError, listed
-from isobole.io.escaping import escaped
+from isobole.io.cells.escaping import escaped
 from isobole.io.write import write_tables
 from isobole.wells.schema import CONDITION
 

@@ -14,13 +14,13 @@ from isobole.campaign.measured import WELL_COLUMNS, Measured
 from isobole.campaign.record import Record
 from isobole.campaign.store import Change, digest
 from isobole.errors import InputError, listed, located, unknown
-from isobole.io.dispensers import read_transfers
-from isobole.io.headers import key
-from isobole.io.opening import HDF5, open_sheets, reading, signature
+from isobole.io.cells.opening import HDF5, open_sheets, reading, signature
 from isobole.io.options import ReadOptions
 from isobole.io.parts import PlateRead
-from isobole.io.reads_table import plate_names
+from isobole.io.plates.reads_table import plate_names
 from isobole.io.recognition import parts_of_file
+from isobole.io.tables.headers import key
+from isobole.io.tools.dispensers import read_transfers
 from isobole.quality.faults import COLUMN, ROW
 from isobole.wells.addresses import rows_and_columns
 from isobole.wells.names import fold

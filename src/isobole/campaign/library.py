@@ -13,7 +13,7 @@ from isobole.campaign.record import Record
 from isobole.campaign.sheets import read_drugs, read_samples
 from isobole.campaign.store import Change, digest
 from isobole.errors import InputError, listed
-from isobole.io.headers import key
+from isobole.io.tables.headers import key
 from isobole.wells.levels import LEVEL_RATIO
 from isobole.wells.names import fold
 

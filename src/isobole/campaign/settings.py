@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from isobole.bench.setup import Section, Setup, setting
 from isobole.errors import InputError
-from isobole.io.opening import reading
+from isobole.io.cells.opening import reading
 
 SETTINGS_FILE = "settings.toml"
 

@@ -12,10 +12,10 @@ from isobole.bench.dosing import DMSO, Drug
 from isobole.bench.paperwork import refuse_formulas
 from isobole.campaign.record import CONTROL, TARGET
 from isobole.errors import InputError, listed, located
-from isobole.io.headers import key, split_unit
-from isobole.io.numbers import split_units, with_numbers
-from isobole.io.opening import open_sheets
+from isobole.io.cells.numbers import split_units, with_numbers
+from isobole.io.cells.opening import open_sheets
 from isobole.io.read import read_sheet
+from isobole.io.tables.headers import key, split_unit
 from isobole.wells.addresses import standard_wells
 from isobole.wells.checks import LINE, as_text, refuse
 from isobole.wells.names import fold, folded

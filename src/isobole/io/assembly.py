@@ -11,16 +11,16 @@ import polars as pl
 
 from isobole.errors import InputError, listed, located
 from isobole.io import limits
-from isobole.io.conforming import with_second_slot
-from isobole.io.databases import read_ncats
 from isobole.io.options import ReadOptions
 from isobole.io.parts import Manifest, Measured, NcatsFile, Origin, Part, PlateMap, PlateRead
-from isobole.io.plate_maps import mapped, whole_map
+from isobole.io.plates.maps import mapped, whole_map
+from isobole.io.plates.reads_table import plate_names, reads_table
+from isobole.io.plates.roles import normalised, with_roles, with_standard_roles
 from isobole.io.reading import current
-from isobole.io.reads_table import plate_names, reads_table
 from isobole.io.recognition import parts_of_file
-from isobole.io.roles import normalised, with_roles, with_standard_roles
 from isobole.io.scales import as_viability, with_scale_stated
+from isobole.io.tables.conforming import with_second_slot
+from isobole.io.tools.databases import read_ncats
 from isobole.wells.addresses import standard_wells
 from isobole.wells.checks import checked, refuse
 from isobole.wells.names import fold, folded, unify_names

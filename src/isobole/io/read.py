@@ -9,17 +9,17 @@ import polars as pl
 
 from isobole.errors import InputError, listed
 from isobole.io.assembly import assembled, in_file, needs_a_map, needs_reads
-from isobole.io.conforming import in_schema
-from isobole.io.headers import find_header, key, match_columns, split_unit, widest_row
-from isobole.io.numbers import split_units, with_numbers
-from isobole.io.opening import open_sheets, reading
+from isobole.io.cells.numbers import split_units, with_numbers
+from isobole.io.cells.opening import open_sheets, reading
+from isobole.io.cells.sheets import FrameSheet, Sheet
 from isobole.io.options import FilePath as FilePath
 from isobole.io.options import ReadOptions, as_list, several
 from isobole.io.parts import Part
 from isobole.io.reading import Reading, recorded
 from isobole.io.recognition import parts_of_file, parts_of_sheet
-from isobole.io.sheets import FrameSheet, Sheet
-from isobole.io.tables import named_columns, table_under
+from isobole.io.tables.conforming import in_schema
+from isobole.io.tables.headers import find_header, key, match_columns, split_unit, widest_row
+from isobole.io.tables.long import named_columns, table_under
 from isobole.wells.checks import LINE, as_polars, checked
 from isobole.wells.schema import CONDITION, MATRIX, Frame, has_doses
 

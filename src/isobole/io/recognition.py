@@ -8,12 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from isobole.errors import InputError, choose, listed
-from isobole.io.batchie import read_batchie
-from isobole.io.databases import read_almanac, read_gdsc
-from isobole.io.dispensers import read_d300e
-from isobole.io.headers import find_header, key, widest_row
-from isobole.io.matrices import find_dose_matrices, find_pair_matrix
-from isobole.io.opening import HDF5, open_sheets, reading, signature
+from isobole.io.cells.opening import HDF5, open_sheets, reading, signature
+from isobole.io.cells.sheets import FrameSheet, Sheet, filled
+from isobole.io.matrices.doses import find_dose_matrices
+from isobole.io.matrices.pairs import find_pair_matrix
 from isobole.io.options import Reader, ReadOptions
 from isobole.io.parts import (
     Manifest,
@@ -25,11 +23,14 @@ from isobole.io.parts import (
     PlateMap,
     PlateRead,
 )
-from isobole.io.plate_maps import find_map_layers, map_from_layers, read_manifest
-from isobole.io.plate_reads import OnlyCalculatedError, find_plate_reads
+from isobole.io.plates.maps import find_map_layers, map_from_layers, read_manifest
+from isobole.io.plates.reads import OnlyCalculatedError, find_plate_reads
 from isobole.io.reading import account_of
-from isobole.io.sheets import FrameSheet, Sheet, filled
-from isobole.io.tables import read_long_table, table_under
+from isobole.io.tables.headers import find_header, key, widest_row
+from isobole.io.tables.long import read_long_table, table_under
+from isobole.io.tools.batchie import read_batchie
+from isobole.io.tools.databases import read_almanac, read_gdsc
+from isobole.io.tools.dispensers import read_d300e
 from isobole.plugins import installed
 from isobole.wells.checks import as_polars
 

@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from isobole.errors import InputError, located
-from isobole.io.escaping import escaped
+from isobole.io.cells.escaping import escaped
+from isobole.io.cells.workbooks import save_workbook
 from isobole.io.options import FilePath
 from isobole.io.scales import with_scale_stated
-from isobole.io.workbooks import save_workbook
 
 _spared: ContextVar[tuple[Path, ...]] = ContextVar("spared", default=())
 

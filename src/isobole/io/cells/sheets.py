@@ -15,7 +15,7 @@ import polars as pl
 
 from isobole.errors import InputError
 from isobole.io import limits
-from isobole.io.escaping import unescaped, unescaped_cell
+from isobole.io.cells.escaping import unescaped, unescaped_cell
 from isobole.io.parts import Origin
 from isobole.wells.checks import LINE, stripped
 

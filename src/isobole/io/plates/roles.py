@@ -5,8 +5,8 @@ import logging
 import polars as pl
 
 from isobole.errors import InputError
-from isobole.io.headers import key
 from isobole.io.options import ReadOptions, several
+from isobole.io.tables.headers import key
 from isobole.wells.checks import refuse
 from isobole.wells.normalisation import normalise
 from isobole.wells.schema import EMPTY, NEGATIVE, POSITIVE, TREATED, slots_of

@@ -8,14 +8,14 @@ from dataclasses import replace
 import polars as pl
 
 from isobole.errors import InputError, listed
-from isobole.io.conforming import in_schema, in_slots
-from isobole.io.grids import address_columns, joined_address
-from isobole.io.headers import Columns, key, match_columns, split_unit
-from isobole.io.numbers import with_numbers
+from isobole.io.cells.numbers import with_numbers
+from isobole.io.cells.sheets import Sheet
 from isobole.io.options import ReadOptions, several
 from isobole.io.parts import Measured, PlateMap
+from isobole.io.plates.grids import address_columns, joined_address
 from isobole.io.reading import account_of
-from isobole.io.sheets import Sheet
+from isobole.io.tables.conforming import in_schema, in_slots
+from isobole.io.tables.headers import Columns, key, match_columns, split_unit
 from isobole.wells.checks import LINE, refuse
 from isobole.wells.names import folded
 from isobole.wells.schema import (

@@ -9,16 +9,16 @@ from pathlib import PureWindowsPath
 import polars as pl
 
 from isobole.errors import InputError, listed, located
-from isobole.io.conforming import in_schema, in_slots, with_second_slot
-from isobole.io.grids import cells_by_place, labelled_grids
-from isobole.io.headers import key, match_columns, meaning
-from isobole.io.numbers import with_numbers
+from isobole.io.cells.numbers import with_numbers
+from isobole.io.cells.sheets import Sheet, filled
 from isobole.io.options import ReadOptions
 from isobole.io.parts import Manifest, MapLayer, Measured, Origin, PlateMap, PlateRead
-from isobole.io.reads_table import plate_names, reads_table
-from isobole.io.roles import with_roles
-from isobole.io.sheets import Sheet, filled
-from isobole.io.tables import named_columns
+from isobole.io.plates.grids import cells_by_place, labelled_grids
+from isobole.io.plates.reads_table import plate_names, reads_table
+from isobole.io.plates.roles import with_roles
+from isobole.io.tables.conforming import in_schema, in_slots, with_second_slot
+from isobole.io.tables.headers import key, match_columns, meaning
+from isobole.io.tables.long import named_columns
 from isobole.wells.addresses import LARGEST_PLATE, standard_wells, well_name
 from isobole.wells.checks import LINE, as_text, checked, refuse
 from isobole.wells.names import fold, folded

@@ -10,7 +10,11 @@ from typing import NamedTuple
 import polars as pl
 
 from isobole.errors import InputError, listed
-from isobole.io.grids import (
+from isobole.io.cells.numbers import is_number, with_numbers
+from isobole.io.cells.sheets import Row, Sheet, filled
+from isobole.io.options import ReadOptions, several
+from isobole.io.parts import PlateRead
+from isobole.io.plates.grids import (
     Grid,
     Place,
     WellList,
@@ -19,12 +23,7 @@ from isobole.io.grids import (
     refuse_headless_grid,
     well_lists,
 )
-from isobole.io.headers import key, meaning
-from isobole.io.numbers import is_number, with_numbers
-from isobole.io.options import ReadOptions, several
-from isobole.io.parts import PlateRead
-from isobole.io.sheets import Row, Sheet, filled
-from isobole.io.vendors import (
+from isobole.io.plates.vendors import (
     CALCULATED,
     MOST_REPEATS,
     Context,
@@ -34,6 +33,7 @@ from isobole.io.vendors import (
     not_an_endpoint,
     refuse_other_than_endpoints,
 )
+from isobole.io.tables.headers import key, meaning
 from isobole.wells.addresses import LARGEST_PLATE, PLATE_FORMATS, well_name
 from isobole.wells.checks import LINE, MISSING_WORDS, as_text
 

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from isobole.errors import InputError, listed, located, unknown
-from isobole.io.conforming import in_slots
-from isobole.io.numbers import with_numbers
+from isobole.io.cells.numbers import with_numbers
 from isobole.io.options import ReadOptions
 from isobole.io.parts import Measured, NcatsFile, Origin
 from isobole.io.scales import Scale
-from isobole.io.tables import named_columns
+from isobole.io.tables.conforming import in_slots
+from isobole.io.tables.long import named_columns
 from isobole.wells.addresses import PLATE_FORMATS, well_names
 from isobole.wells.checks import LINE, MISSING_WORDS, as_text, refuse
 from isobole.wells.names import folded

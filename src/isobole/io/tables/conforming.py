@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from isobole.errors import InputError
-from isobole.io.headers import UNDOSED, Columns, key
-from isobole.io.numbers import split_units, with_numbers, with_own_types
+from isobole.io.cells.numbers import split_units, with_numbers, with_own_types
 from isobole.io.options import ReadOptions
 from isobole.io.scales import Scale
+from isobole.io.tables.headers import UNDOSED, Columns, key
 from isobole.wells.checks import LINE, MISSING_WORDS, as_text
 from isobole.wells.schema import (
     LABEL_COLUMNS,

@@ -8,8 +8,8 @@ import polars as pl
 
 from isobole.errors import InputError, located
 from isobole.io import limits
-from isobole.io.sheets import FrameSheet, Sheet, TextSheet
-from isobole.io.workbooks import excel_sheets, xml_sheets
+from isobole.io.cells.sheets import FrameSheet, Sheet, TextSheet
+from isobole.io.cells.workbooks import excel_sheets, xml_sheets
 
 HDF5 = b"\x89HDF"
 

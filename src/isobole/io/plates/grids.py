@@ -8,9 +8,9 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from isobole.errors import InputError
-from isobole.io.headers import key
-from isobole.io.numbers import is_number
-from isobole.io.sheets import Row, Sheet, cell, filled
+from isobole.io.cells.numbers import is_number
+from isobole.io.cells.sheets import Row, Sheet, cell, filled
+from isobole.io.tables.headers import key
 from isobole.wells.addresses import LARGEST_PLATE, PLATE_FORMATS, parse_wells, row_numbers
 
 Place = tuple[int, int]

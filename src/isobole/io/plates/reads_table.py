@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from isobole.errors import listed, unknown
+from isobole.io.cells.sheets import filled
 from isobole.io.parts import PlateRead
-from isobole.io.sheets import filled
-from isobole.io.vendors import MOST_REPEATS, not_an_endpoint
+from isobole.io.plates.vendors import MOST_REPEATS, not_an_endpoint
 from isobole.wells.names import fold
 
 log = logging.getLogger(__name__)

@@ -6,15 +6,15 @@ from pathlib import Path
 import polars as pl
 
 from isobole.errors import InputError
-from isobole.io.conforming import in_slots, with_dose_units
-from isobole.io.databases import picked
-from isobole.io.headers import key, split_unit
-from isobole.io.numbers import with_numbers
-from isobole.io.opening import open_sheets, reading
+from isobole.io.cells.numbers import with_numbers
+from isobole.io.cells.opening import open_sheets, reading
+from isobole.io.cells.sheets import Row, cells_of, filled
 from isobole.io.options import FilePath, ReadOptions
 from isobole.io.parts import Origin, PlateMap
-from isobole.io.sheets import Row, cells_of, filled
-from isobole.io.tables import named_columns
+from isobole.io.tables.conforming import in_slots, with_dose_units
+from isobole.io.tables.headers import key, split_unit
+from isobole.io.tables.long import named_columns
+from isobole.io.tools.databases import picked
 from isobole.wells.addresses import standard_wells
 from isobole.wells.checks import LINE, refuse
 from isobole.wells.units import parse_unit

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from isobole.errors import InputError, listed, unknown
+from isobole.io.cells.sheets import Row, filled
 from isobole.io.options import several
 from isobole.io.scales import Scale
-from isobole.io.sheets import Row, filled
 from isobole.wells.schema import NUMBER_COLUMNS, TEXT_COLUMNS
 from isobole.wells.units import parse_unit
 

@@ -12,7 +12,7 @@ import polars as pl
 
 from isobole.errors import InputError, unknown
 from isobole.io import limits
-from isobole.io.sheets import CellSheet, Row, Sheet, cells_of
+from isobole.io.cells.sheets import CellSheet, Row, Sheet, cells_of
 from isobole.wells.names import fold
 
 _DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d+)"')

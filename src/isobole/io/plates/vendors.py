@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from isobole.errors import InputError
-from isobole.io.grids import Grid, bare_grid
-from isobole.io.headers import key
-from isobole.io.numbers import is_number
-from isobole.io.sheets import Row, cell, filled
+from isobole.io.cells.numbers import is_number
+from isobole.io.cells.sheets import Row, cell, filled
+from isobole.io.plates.grids import Grid, bare_grid
+from isobole.io.tables.headers import key
 
 CALCULATED = re.compile(
     r"(?i)^(\d+\. *)?(blank|\[|calc|%)|calculated|correct(ed|ion)|ratio\b|(?<![a-z])norm|\bmean|"

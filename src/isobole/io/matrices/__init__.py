@@ -1,0 +1,1 @@
+"""Matrices of dose by dose, and of drug by drug."""

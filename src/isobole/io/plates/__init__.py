@@ -1,0 +1,1 @@
+"""Plate readers' exports, and the maps that say what each well holds."""

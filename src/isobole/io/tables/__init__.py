@@ -1,0 +1,1 @@
+"""Tables with a header, and one row for each well or pair."""

@@ -1,0 +1,1 @@
+"""The formats of dispensers, public screens and other programs."""

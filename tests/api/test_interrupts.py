@@ -1,15 +1,17 @@
 """Ctrl-C, sent to the command in a process of its own."""
 
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing, suppress
 
 import polars as pl
 import pytest
 
 import isobole
-from isobole.io.checkpoints import FOLDER
+from isobole.io.checkpoints import FILE
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGINT to send")
 
@@ -27,6 +29,11 @@ def work():
 sys.argv = ["isobole", "work"]
 cli.main()
 """
+
+
+def has_results(path):
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(path)) as database:
+        return database.execute("SELECT 1 FROM parts").fetchone()
 
 
 def started(*arguments):
@@ -62,7 +69,7 @@ def test_an_interrupted_simulation_stops_and_resumes(command, small_lab, tmp_pat
     options += ["-o", tmp_path]
     # On many cores, all the repeats could finish together before the signal is sent.
     process = started("-m", "isobole", *options, "--jobs", "2")
-    while not list(tmp_path.glob(f"{FOLDER}/[0-9a-f]*")):
+    while not has_results(tmp_path / FILE):
         assert process.poll() is None
         time.sleep(0.01)
     process.send_signal(signal.SIGINT)
@@ -70,4 +77,4 @@ def test_an_interrupted_simulation_stops_and_resumes(command, small_lab, tmp_pat
     assert not (tmp_path / "curve.csv").exists()
     assert "Reusing" in command(*options).err
     assert pl.read_csv(tmp_path / "curve.csv")["seed"].n_unique() == 12
-    assert not (tmp_path / FOLDER).exists()
+    assert not (tmp_path / FILE).exists()

@@ -1,10 +1,8 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy import stats
 
 from isobole.api.analyze import analyze
-from isobole.synergy.calls import q_values
 
 COMBINED = pl.col("dose1") * pl.col("dose2") > 0
 
@@ -15,11 +13,6 @@ def analysed(tables, **options):
 
 def only(*tables, **options):
     return analysed(tables, **options).matrices.row(0, named=True)
-
-
-def test_q_values_match_scipy():
-    p = np.random.default_rng(0).random(50) ** 3
-    np.testing.assert_allclose(q_values(p), stats.false_discovery_control(p))
 
 
 @pytest.mark.parametrize(

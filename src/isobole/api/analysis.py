@@ -13,13 +13,13 @@ from isobole.reporting.contents import Contents
 from isobole.reporting.report import write_report
 from isobole.synergy import calls
 from isobole.synergy.between_runs import RunVariation
-from isobole.synergy.tables import OK, Tables
+from isobole.synergy.tables import OK, Results
 
 _MOST_CSV_ROWS = 1_000_000  # No spreadsheet opens more.
 
 
 @dataclass(frozen=True, repr=False)
-class Analysis(Tables):
+class Analysis(Results):
     """Tables joined by the number in `matrix`; docs/synergy.md lists their columns.
 
     `matrices` has a row for each matrix and `runs` for each of its runs. `cells` has each fitted

@@ -21,7 +21,7 @@ from isobole.synergy.experiments import Experiments
 from isobole.synergy.model import SurfaceModel, surface_model
 from isobole.synergy.posterior import QUICK, THOROUGH, USUAL, Posterior, fit_posterior
 from isobole.synergy.screen import ScreenFits, Settings, fit_screen
-from isobole.synergy.tables import Rules, Tables, assemble, fittable
+from isobole.synergy.tables import Results, Rules, assemble, fittable
 from isobole.wells.matrices import Matrices, group_matrices
 from isobole.wells.names import fold, folded
 from isobole.wells.schema import has_doses
@@ -172,7 +172,7 @@ def _run_variation(
     return fixed, fits.matrices.select("matrix").with_columns(run_sd=fixed.sd)
 
 
-def _with_quality(tables: Tables, quality: QcResult, given: pl.DataFrame) -> Tables:
+def _with_quality(tables: Results, quality: QcResult, given: pl.DataFrame) -> Results:
     """Add the QC columns, and a row for each matrix of `given` that has no usable well."""
     table, at = tables.matrices, tables.matrices.columns.index("status")
     classes = quality.matrices.select(_QC_COLUMNS)

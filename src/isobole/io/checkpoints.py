@@ -1,63 +1,95 @@
-"""Keeping long tasks' tables on disk until all are done, so that an interrupted run resumes."""
+"""Finished results on disk, so that an interrupted run resumes and memory stays small."""
 
 import hashlib
-import logging
 import pickle
-import shutil
-from collections.abc import Callable, Sequence
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
 import polars as pl
 
+from isobole.errors import InputError
 from isobole.io.options import FilePath
-from isobole.io.write import replacing
+from isobole.notices import note
 from isobole.numerics.tasks import Jobs, run_tasks
 
-log = logging.getLogger(__name__)
-
 T = TypeVar("T")
-Tables = tuple[pl.DataFrame, ...]
+Frames = tuple[pl.DataFrame, ...]
 
-FOLDER = ".isobole-finished"
+FILE = ".isobole-finished.sqlite"
+
+
+class Finished:
+    """Results in parts, by a digest of all that they depend on: a changed task is never found."""
+
+    def __init__(self, database: sqlite3.Connection, path: Path | None, inputs: object) -> None:
+        self._database, self._path, self._inputs = database, path, b""
+        self._inputs = self.key((version("isobole"), inputs))
+        database.execute("CREATE TABLE IF NOT EXISTS parts (key, n, data, PRIMARY KEY (key, n))")
+
+    def key(self, task: object) -> bytes:
+        """Pickles are only hashed, never stored."""
+        return hashlib.sha256(self._inputs + pickle.dumps(task)).digest()
+
+    def get(self, key: bytes) -> list[bytes]:
+        found = self._database.execute("SELECT data FROM parts WHERE key = ? ORDER BY n", [key])
+        return [data for (data,) in found]
+
+    def lacking(self, keys: Sequence[bytes]) -> list[int]:
+        """The positions of the keys that have no result yet."""
+        wanted = [n for n, key in enumerate(keys) if not self.get(key)]
+        if kept := len(keys) - len(wanted):
+            note("resumed", f"Reusing {kept:,} of {len(keys):,} results.", place=self._path)
+        return wanted
+
+    def add(self, results: Iterable[tuple[bytes, Iterable[bytes]]]) -> None:
+        rows = ((key, *part) for key, parts in results for part in enumerate(parts))
+        with self._database:
+            self._database.executemany("INSERT OR REPLACE INTO parts VALUES (?, ?, ?)", rows)
+
+
+@contextmanager
+def finished(path: Path | None, inputs: object) -> Iterator[Finished]:
+    """The store at `path`, or a temporary one. `inputs` is what all its tasks depend on."""
+    try:
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"The folder cannot be made: {error}", place=error.filename) from None
+    try:
+        with closing(sqlite3.connect(path or "", timeout=60)) as database:
+            yield Finished(database, path, inputs)
+    except sqlite3.DatabaseError as error:
+        raise InputError(
+            f"Finished results cannot be kept there ({error}). "
+            "Delete the file, or choose a folder with free space.",
+            place=path or "Temporary file",
+        ) from None
 
 
 def run_resumably(
-    function: Callable[[T], Tables],
+    function: Callable[[T], Frames],
     tasks: Sequence[T],
     *,
     inputs: object,
     checkpoint: FilePath | None,
     jobs: Jobs,
     description: str,
-) -> list[Tables]:
-    """`run_tasks`, keeping results under the folder `checkpoint` until the last is in.
-
-    `inputs` is all else that the results depend on. Pickles are only hashed, never stored.
-    """
+) -> list[Frames]:
+    """`run_tasks`, keeping results in the folder `checkpoint` until the last is in."""
     if checkpoint is None:
         return list(run_tasks(function, tasks, jobs=jobs, description=description))
-    folder, shared = Path(checkpoint, FOLDER), _digest(version("isobole"), inputs)
-    places = [folder / _digest(shared, task) for task in tasks]
-    wanted = [
-        (task, place) for task, place in zip(tasks, places, strict=True) if not place.is_dir()
-    ]
-    if len(wanted) < len(tasks):
-        log.info("Reusing %s of %s results in %s.", len(tasks) - len(wanted), len(tasks), folder)
-    results = run_tasks(function, [task for task, _ in wanted], jobs=jobs, description=description)
-    for (_, place), tables in zip(wanted, results, strict=True):
-        with replacing(place) as scratch:
-            scratch.mkdir()
-            for number, table in enumerate(tables):
-                table.write_parquet(scratch / f"{number}.parquet")
-    kept = [
-        tuple(pl.read_parquet(file, glob=False) for file in sorted(place.iterdir()))
-        for place in places
-    ]
-    shutil.rmtree(folder)
+    with finished(Path(checkpoint, FILE), inputs) as store:
+        keys = list(map(store.key, tasks))
+        wanted = store.lacking(keys)
+        results = run_tasks(
+            function, [tasks[n] for n in wanted], jobs=jobs, description=description
+        )
+        for n, tables in zip(wanted, results, strict=True):
+            store.add([(keys[n], (table.write_ipc(None).getvalue() for table in tables))])
+        kept = [tuple(map(pl.read_ipc, store.get(key))) for key in keys]
+    Path(checkpoint, FILE).unlink(missing_ok=True)
     return kept
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(pickle.dumps(parts)).hexdigest()[:32]

@@ -4,9 +4,8 @@ from statistics import NormalDist
 
 import numpy as np
 import polars as pl
+import scipy  # Its parts load on first use, and `stats` is slow to.
 from scipy.special import ndtr
-
-from isobole.numerics.arrays import Floats
 
 SYNERGISTIC, ANTAGONISTIC, MIXED, NONE = "synergistic", "antagonistic", "mixed", "none"
 
@@ -39,14 +38,6 @@ def widen_cells(cells: pl.DataFrame, matrices: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def q_values(p: Floats) -> Floats:
-    """Benjamini and Hochberg's: the lowest false discovery rate at which each test passes."""
-    order = np.argsort(p)[::-1]
-    q = np.empty(len(p))
-    q[order] = np.minimum.accumulate(p[order] * len(p) / np.arange(len(p), 0, -1))
-    return np.minimum(q, 1)
-
-
 def call_matrices(
     tested: pl.DataFrame, cells: pl.DataFrame, *, fdr: float, min_effect: float
 ) -> pl.DataFrame:
@@ -69,9 +60,10 @@ def call_matrices(
     )
     table = tested.select("matrix", "synergy", z=z).join(sides, "matrix", maintain_order="left")
     table = table.fill_nan(0)
+    either = table["tests"].to_numpy() * ndtr(-table["weaker_z"].to_numpy())
     table = table.with_columns(
-        q_value=q_values(2 * ndtr(-np.abs(table["z"].to_numpy()))),
-        q_mixed=q_values(table["tests"].to_numpy() * ndtr(-table["weaker_z"].to_numpy())),
+        q_value=scipy.stats.false_discovery_control(2 * ndtr(-np.abs(table["z"].to_numpy()))),
+        q_mixed=scipy.stats.false_discovery_control(either.clip(max=1)),
     )
     mixed = (pl.col("q_mixed") <= fdr) & (
         pl.col("minor") >= pl.max_horizontal(min_effect / 2, pl.col("major") / 3)

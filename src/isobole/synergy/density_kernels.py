@@ -23,7 +23,20 @@ from isobole.synergy.field_kernels import (
     pull_back_left,
     pull_back_right,
 )
-from isobole.synergy.noise_kernels import CELL_ROWS, CELL_SHIFT, Noise, log_likelihood
+from isobole.synergy.noise_kernels import (
+    BY_MEAN,
+    CELL_ROWS,
+    CELL_SHIFT,
+    ENTRY,
+    FIRST,
+    MEAN,
+    PER_BLISS,
+    PER_LINK1,
+    PER_LINK2,
+    SECOND,
+    Noise,
+    log_likelihood,
+)
 
 # The first four take two places, one for each drug, as does LINK. BOTTOM is a logit, MIDPOINT a
 # log10 dose, LINK and SHIFT themselves; the others are logs.
@@ -31,6 +44,9 @@ BOTTOM, SLOPE, MIDPOINT, MIDPOINT_VARIANCE, LINK = 0, 2, 4, 6, 8
 NOISE, NOISE_RATIO, LENGTH, AMPLITUDE, ALPHA, SHIFT, SCALARS = range(10, 17)
 
 NORMAL_PRIOR, GAMMA_PRIOR, BETA_PRIOR = range(3)
+
+# A place's rows: viability, 1 less it, 1 less the dose's effect, and the gradient by viability.
+_ALIVE, _LOST, _REST, _BY_ALIVE, _PLACE_ROWS = range(5)
 
 
 class Target(NamedTuple):
@@ -43,7 +59,6 @@ class Target(NamedTuple):
     combined2: int
     """Both are 0 in the model with no interaction."""
     cells: Integers
-    """Two places (len(x) for no drug), the entry of the field or -1, and the end of its wells."""
     viability: Floats
     fixed: Floats
     """The values of the scalars that are not free."""
@@ -58,7 +73,7 @@ class Target(NamedTuple):
 
 def scratch_rows(doses1: int, doses2: int) -> int:
     """Enough for the density, or the surface, on a grid of this size."""
-    curves, means = 5 * (doses1 + doses2 + 1), CELL_ROWS * (doses1 + 1) * (doses2 + 1)
+    curves, means = _PLACE_ROWS * (doses1 + doses2 + 1), CELL_ROWS * (doses1 + 1) * (doses2 + 1)
     factors = sum((4 * n + 1) * n for n in (doses1, doses2)) + max(doses1, doses2) ** 2
     return 2 * SCALARS + curves + factors + 3 * doses1 * doses2 + means
 
@@ -67,13 +82,8 @@ def scratch_rows(doses1: int, doses2: int) -> int:
 def _scalar_priors(free: Integers, priors: Floats, scalars: Rows, by_scalars: Rows) -> Lanes:
     value = spread(0.0)
     for n in range(len(free)):
-        u, family, a, b, c = (
-            scalars[free[n]],
-            priors[n, 0],
-            priors[n, 1],
-            priors[n, 2],
-            priors[n, 3],
-        )
+        u, family = scalars[free[n]], priors[n, 0]
+        a, b, c = priors[n, 1], priors[n, 2], priors[n, 3]
         if family == NORMAL_PRIOR:
             term, slope = -0.5 * b * (u - a) * (u - a), b * (a - u)
         elif family == GAMMA_PRIOR:
@@ -96,16 +106,16 @@ def _scalar_priors(free: Integers, priors: Floats, scalars: Rows, by_scalars: Ro
 
 @lean
 def _curves(x: Floats, doses1: int, scalars: Rows, curves: Rows) -> None:
-    """Five rows a place: viability, 1 less it, the dose's effect, 1 less that, and a gradient."""
     for drug in range(2):
         bottom, drop = logistic(scalars[BOTTOM + drug])
         steepness = LN10 * exp(scalars[SLOPE + drug])
         for place in range(doses1 * drug, len(x) if drug else doses1):
             effect, rest = logistic(steepness * (x[place] - scalars[MIDPOINT + drug]))
-            at = curves + 5 * place
-            at[0], at[1], at[2], at[3], at[4] = bottom + drop * rest, drop * effect, effect, rest, 0
-    untreated = curves + 5 * len(x)
-    untreated[0], untreated[1], untreated[4] = 1.0, 0.0, 0.0
+            at = curves + _PLACE_ROWS * place
+            at[_ALIVE], at[_LOST] = bottom + drop * rest, drop * effect
+            at[_REST], at[_BY_ALIVE] = rest, 0.0
+    untreated = curves + _PLACE_ROWS * len(x)
+    untreated[_ALIVE], untreated[_LOST], untreated[_BY_ALIVE] = 1.0, 0.0, 0.0
 
 
 @lean
@@ -115,11 +125,11 @@ def _pull_back_curves(
     for drug in range(2):
         by_bottom = by_logit = by_logit_and_dose = spread(0.0)
         for place in range(doses1 * drug, len(x) if drug else doses1):
-            at = curves + 5 * place
-            pull = at[4] * at[1]
+            at = curves + _PLACE_ROWS * place
+            pull = at[_BY_ALIVE] * at[_LOST]
             by_bottom += pull
-            by_logit -= pull * at[3]
-            by_logit_and_dose -= pull * at[3] * (x[place] - scalars[MIDPOINT + drug])
+            by_logit -= pull * at[_REST]
+            by_logit_and_dose -= pull * at[_REST] * (x[place] - scalars[MIDPOINT + drug])
         steepness = LN10 * exp(scalars[SLOPE + drug])
         by_scalars[BOTTOM + drug] += by_bottom * logistic(scalars[BOTTOM + drug])[0]
         by_scalars[SLOPE + drug] += steepness * by_logit_and_dose
@@ -130,14 +140,16 @@ def _pull_back_curves(
 def _means(cells: Integers, scalars: Rows, curves: Rows, field: Rows, means: Rows) -> None:
     """For each cell, the rows that `log_likelihood` reads and the derivatives of `link`."""
     for cell in range(len(cells)):
-        first, second = curves + 5 * cells[cell, 0], curves + 5 * cells[cell, 1]
-        at, entry, p = means + CELL_ROWS * cell, cells[cell, 2], first[0] * second[0]
+        first = curves + _PLACE_ROWS * cells[cell, FIRST]
+        second = curves + _PLACE_ROWS * cells[cell, SECOND]
+        at, entry, p = means + CELL_ROWS * cell, cells[cell, ENTRY], first[_ALIVE] * second[_ALIVE]
         if entry < 0:
-            at[0], at[2], at[CELL_SHIFT] = p, 1.0, 0.0
+            at[MEAN], at[PER_BLISS], at[CELL_SHIFT] = p, 1.0, 0.0
         else:
             at[CELL_SHIFT] = scalars[SHIFT]
-            q = first[1] + first[0] * second[1]
-            at[0], at[2], at[3], at[4] = link(p, q, field[entry], scalars[LINK], scalars[LINK + 1])
+            q = first[_LOST] + first[_ALIVE] * second[_LOST]
+            linked = link(p, q, field[entry], scalars[LINK], scalars[LINK + 1])
+            at[MEAN], at[PER_BLISS], at[PER_LINK1], at[PER_LINK2] = linked
 
 
 @lean
@@ -147,15 +159,17 @@ def _pull_back_means(
     """Hand each cell's gradient to its curves and the field. Gives those of link and shift."""
     by_b1 = by_b2 = by_shift = spread(0.0)
     for cell in range(len(cells)):
-        first, second = curves + 5 * cells[cell, 0], curves + 5 * cells[cell, 1]
-        at, entry = means + CELL_ROWS * cell, cells[cell, 2]
-        first[4] += at[1] * at[2] * second[0]
-        second[4] += at[1] * at[2] * first[0]
+        first = curves + _PLACE_ROWS * cells[cell, FIRST]
+        second = curves + _PLACE_ROWS * cells[cell, SECOND]
+        at, entry = means + CELL_ROWS * cell, cells[cell, ENTRY]
+        first[_BY_ALIVE] += at[BY_MEAN] * at[PER_BLISS] * second[_ALIVE]
+        second[_BY_ALIVE] += at[BY_MEAN] * at[PER_BLISS] * first[_ALIVE]
         if entry >= 0:
             by_shift += at[CELL_SHIFT]
-            by_field[entry] = at[1] * (scalars[LINK] * at[3] + scalars[LINK + 1] * at[4])
-            by_b1 += at[1] * at[3] * field[entry]
-            by_b2 += at[1] * at[4] * field[entry]
+            per_field = scalars[LINK] * at[PER_LINK1] + scalars[LINK + 1] * at[PER_LINK2]
+            by_field[entry] = at[BY_MEAN] * per_field
+            by_b1 += at[BY_MEAN] * at[PER_LINK1] * field[entry]
+            by_b2 += at[BY_MEAN] * at[PER_LINK2] * field[entry]
     return by_b1, by_b2, by_shift
 
 
@@ -193,7 +207,7 @@ def _log_density(target: Target, parameters: Rows, gradient: Rows) -> Lanes:
     _unpack(target.fixed, free, parameters, scalars)
     _curves(target.x, target.doses1, scalars, curves)
     left, right, half, field = _field(
-        target, n1, n2, scalars, white, curves + 5 * (len(target.x) + 1)
+        target, n1, n2, scalars, white, curves + _PLACE_ROWS * (len(target.x) + 1)
     )
     by_field, means = field + n1 * n2, field + 2 * n1 * n2
     by_factor = means + CELL_ROWS * len(cells)
@@ -273,10 +287,12 @@ def fill_surface(
                         white[i, j, lane] = random.standard_normal()
         _unpack(target.fixed, target.free, parameters, scalars)
         _curves(target.x, n1, scalars, curves)
-        field = _field(target, n1, n2, scalars, rows(white), curves + 5 * (n1 + n2 + 1))[3]
+        field = _field(target, n1, n2, scalars, rows(white), curves + _PLACE_ROWS * (n1 + n2 + 1))[
+            3
+        ]
         for i in range(n1):
             for j in range(n2):
-                first, second = curves + 5 * i, curves + 5 * (n1 + j)
-                p, q = first[0] * second[0], first[1] + first[0] * second[1]
+                first, second = curves + _PLACE_ROWS * i, curves + _PLACE_ROWS * (n1 + j)
+                p, q = first[_ALIVE] * second[_ALIVE], first[_LOST] + first[_ALIVE] * second[_LOST]
                 f = link(p, q, field[i * n2 + j], scalars[LINK], scalars[LINK + 1])[0]
                 rows(out)[(i * n2 + j) * count + n] = min(max(f + scalars[SHIFT], 0.0), 1.0)

@@ -6,6 +6,7 @@ from statistics import NormalDist
 from typing import Any, NamedTuple
 
 from isobole.errors import InputError, choose, unknown
+from isobole.remedies import Option
 from isobole.synergy import density_kernels as density
 from isobole.synergy.field_kernels import KERNELS
 from isobole.synergy.noise_kernels import LIKELIHOODS
@@ -47,9 +48,9 @@ class SurfaceModel:
         if not (length > 0 and sd > 0 and 0 < shorter < 1 and 0 < larger < 1):
             raise InputError("The PC prior needs positive scales, and chances between 0 and 1.")
         if not 0.6827 < self.robust_mass < 1:
-            raise InputError(f"robust-mass must be between 0.6827 and 1, not {self.robust_mass}.")
+            raise InputError(Option("robust_mass"), " must be between 0.6827 and 1.")
         if self.noise_ratio is not None and not 0 < self.noise_ratio < math.inf:
-            raise InputError(f"noise-ratio must be above 0, not {self.noise_ratio}.")
+            raise InputError(Option("noise_ratio"), f" must be above 0, not {self.noise_ratio}.")
 
 
 def surface_model(preset: str | None = None, **changes: Any) -> SurfaceModel:

@@ -13,11 +13,11 @@ LIKELIHOODS = ("normal", "student", "robust")
 _NORMAL, _STUDENT, _ = range(len(LIKELIHOODS))
 STUDENT_DEGREES = 4.0
 
-CELL_ROWS = 7
-"""Of a cell's rows, the first holds f and the second gets the gradient by f."""
-CELL_SHIFT = 6
-"""Holds what is added to f in the wells' mean, and gets the gradient by that."""
-_PRECISION = 5
+# A cell's columns: two places (len(x) for no drug), its entry of the field or -1, and the end of
+# its wells. Then its rows: f and the gradient by it; the derivatives of f by Bliss's value and by
+# the link's two arguments; and what is added to f in the wells' mean, which becomes its gradient.
+FIRST, SECOND, ENTRY, END = range(4)
+MEAN, BY_MEAN, PER_BLISS, PER_LINK1, PER_LINK2, _PRECISION, CELL_SHIFT, CELL_ROWS = range(8)
 
 _FACTORS_A_LOG = 12  # A product of this many cannot leave the range of a float.
 
@@ -51,9 +51,9 @@ def _wells(likelihood: int, noise: Noise, cells: Integers, viability: Floats, me
     well = factors = 0
     for cell in range(len(cells)):
         at = means + CELL_ROWS * cell
-        f, precision = at[0] + at[CELL_SHIFT], at[_PRECISION]
-        pull, misfit = spread(0.0), spread(well - cells[cell, 3])
-        while well < cells[cell, 3]:
+        f, precision = at[MEAN] + at[CELL_SHIFT], at[_PRECISION]
+        pull, misfit = spread(0.0), spread(well - cells[cell, END])
+        while well < cells[cell, END]:
             residual = viability[np.uintp(well)] - f
             squared = residual * residual * precision
             if likelihood == _STUDENT:
@@ -93,7 +93,7 @@ def log_likelihood(
     scale = exp(2.0 * log_sigma) * shrink
     for cell in range(len(cells)):
         at = means + CELL_ROWS * cell
-        at[_PRECISION] = 1.0 / (scale * (at[0] + ratio) + noise.floor)
+        at[_PRECISION] = 1.0 / (scale * (at[MEAN] + ratio) + noise.floor)
     if noise.likelihood == _STUDENT:  # As a constant, it gets a compiled loop of its own.
         value = _wells(_STUDENT, noise, cells, viability, means)
     elif noise.likelihood == _NORMAL:
@@ -104,6 +104,6 @@ def log_likelihood(
     for cell in range(len(cells)):
         at = means + CELL_ROWS * cell
         by_f = at[_PRECISION] * scale
-        at[1] = at[CELL_SHIFT] + by_f
-        by_scale, by_offset = by_scale + by_f * (at[0] + ratio), by_offset + by_f
+        at[BY_MEAN] = at[CELL_SHIFT] + by_f
+        by_scale, by_offset = by_scale + by_f * (at[MEAN] + ratio), by_offset + by_f
     return value, 2.0 * by_scale, ratio * (by_offset - by_scale * noise.normalised * shrink)

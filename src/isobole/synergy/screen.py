@@ -1,6 +1,5 @@
 """Fitting every matrix of a screen: in parallel, resumably, and past any that fails."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,16 +10,14 @@ import numpy as np
 import polars as pl
 
 from isobole.errors import InputError
+from isobole.io.checkpoints import Finished, finished
 from isobole.numerics.arrays import Floats, Integers
 from isobole.numerics.nuts import Effort
 from isobole.numerics.tasks import Jobs, run_tasks
 from isobole.synergy.experiments import Experiment, Experiments
 from isobole.synergy.model import SurfaceModel
 from isobole.synergy.posterior import QUICK, fit_posterior
-from isobole.synergy.store import FitStore, open_store
 from isobole.synergy.summary import COLUMNS, Summary, summarise
-
-log = logging.getLogger(__name__)
 
 _MATRICES_A_TASK, _QUICK_MATRICES_A_TASK = 4, 64
 _MATRICES_A_CHUNK = 4096
@@ -74,26 +71,24 @@ def fit_screen(
 ) -> ScreenFits:
     """Fit those of `matrices` that `checkpoint` does not hold already."""
     failures: dict[int, str] = {}
-    with open_store(checkpoint if matrices else None, settings) as store:
+    with finished(checkpoint if matrices else None, (COLUMNS, settings)) as store:
         keys = {matrix: store.key(experiments.build(matrix)[0]) for matrix in matrices}
-        wanted = [matrix for matrix in matrices if store.get(keys[matrix]) is None]
-        if kept := len(matrices) - len(wanted):
-            log.info("Reusing %s of %s fits in %s.", f"{kept:,}", f"{len(matrices):,}", checkpoint)
+        wanted = [matrices[n] for n in store.lacking(list(keys.values()))]
         size = _QUICK_MATRICES_A_TASK if settings.efforts == QUICK else _MATRICES_A_TASK
         batches = _Batches(experiments, wanted, size)
         work = partial(_fit_batch, settings)
         for batch in run_tasks(work, batches, jobs=jobs, description="Fitting matrices"):
-            store.add((keys[matrix], fit) for matrix, fit in batch if isinstance(fit, Summary))
+            store.add((keys[matrix], fit) for matrix, fit in batch if isinstance(fit, list))
             failures |= {matrix: fit for matrix, fit in batch if isinstance(fit, str)}
         return _collected(experiments, store, keys, failures)
 
 
-def _fit_batch(settings: Settings, batch: _Batch) -> list[tuple[int, Summary | str]]:
+def _fit_batch(settings: Settings, batch: _Batch) -> list[tuple[int, list[bytes] | str]]:
     return [(matrix, _fit_one(settings, experiment)) for matrix, experiment in batch]
 
 
-def _fit_one(settings: Settings, experiment: Experiment) -> Summary | str:
-    """The summary, or why there is none."""
+def _fit_one(settings: Settings, experiment: Experiment) -> list[bytes] | str:
+    """The summary as it is stored, or why there is none."""
     try:
         with np.errstate(all="ignore"):
             posterior = fit_posterior(experiment, settings.model, settings.efforts, settings.seed)
@@ -107,11 +102,11 @@ def _fit_one(settings: Settings, experiment: Experiment) -> Summary | str:
         or np.ptp(posterior.fits[0].draws, axis=0).max() == 0
     ):
         return "The sampler could not move; check this matrix's values."
-    return summary
+    return [part.tobytes() for part in summary]
 
 
 def _collected(
-    experiments: Experiments, store: FitStore, keys: dict[int, bytes], failures: dict[int, str]
+    experiments: Experiments, store: Finished, keys: dict[int, bytes], failures: dict[int, str]
 ) -> ScreenFits:
     names = ("matrix", "runs", "cells", "curves")
     chunks: dict[str, list[pl.DataFrame]] = {name: [] for name in names}
@@ -120,14 +115,14 @@ def _collected(
     matrices = list(keys)
     for start in range(0, len(matrices) or 1, _MATRICES_A_CHUNK):
         stored = ((m, store.get(keys[m])) for m in matrices[start : start + _MATRICES_A_CHUNK])
-        fits = {matrix: fit for matrix, fit in stored if fit is not None}
+        fits = {matrix: Summary(*map(np.frombuffer, fit)) for matrix, fit in stored if fit}
         for name in names:
-            parts = [getattr(fit, name) for fit in fits.values()]
+            parts = [getattr(fit, name).reshape(-1, len(COLUMNS[name])) for fit in fits.values()]
             chunks[name].append(_table(name, list(fits), parts))
         for matrix, fit in fits.items():
-            runs.extend(experiments.runs_of(matrix)[: len(fit.runs)])
+            runs.extend(experiments.runs_of(matrix)[: len(fit.runs) // len(COLUMNS["runs"])])
             if fit.outliers.size:
-                outlier_rows.append(experiments.build(matrix)[1][fit.outliers[:, 0].astype(int)])
+                outlier_rows.append(experiments.build(matrix)[1][fit.outliers.astype(int)])
     tables = {name: pl.concat(parts) for name, parts in chunks.items()}
     return ScreenFits(
         tables["matrix"],

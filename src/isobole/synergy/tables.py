@@ -30,7 +30,7 @@ class Rules(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tables:
+class Results:
     matrices: pl.DataFrame
     runs: pl.DataFrame
     cells: pl.DataFrame
@@ -53,7 +53,7 @@ def assemble(
     fits: ScreenFits,
     rules: Rules,
     barred: pl.Series,
-) -> Tables:
+) -> Results:
     """The matrices whose numbers are `barred` get scores and intervals but no call."""
     runs = _runs(grouped, scores, fits)
     fitted = _fitted(grouped, fits, rules)
@@ -82,7 +82,7 @@ def assemble(
     table = _with_units(table, wells, grouped.slots)
     first = [*grouped.matrices.columns[1:], *_HEADLINE, *SCORES, "viability", "status", "note"]
     hidden = ["matrix", "score_note", "failure", "sham", "run_variance"]
-    return Tables(
+    return Results(
         table.select(*first, pl.exclude(*first, *hidden), "matrix"),
         runs,
         cells,

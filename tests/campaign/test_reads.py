@@ -189,7 +189,7 @@ def test_an_earlier_screen_counts_as_measured(campaign, lab, conditions):
         campaign.plan().wells.filter(role="treated").select(lab.conditions().columns)
     )
     campaign.cancel(round=1)
-    with pytest.raises(InputError, match="--dose-unit"):
+    with pytest.raises(InputError, match="dose_unit"):
         campaign.add(screen=earlier)
     with pytest.raises(InputError, match="must not be pooled"):
         campaign.add(screen=earlier.with_columns(duration=24), dose_unit="uM")

@@ -1,6 +1,5 @@
 """From placed wells to transfers: how much of what goes to each well, from which source well."""
 
-import logging
 import math
 from collections.abc import Iterator
 from itertools import count, product
@@ -11,10 +10,10 @@ import polars as pl
 from isobole.bench.dosing import DMSO, check_dmso, dmso_volume
 from isobole.bench.setup import Setup
 from isobole.errors import InputError, listed
+from isobole.notices import warn
+from isobole.remedies import Option
 from isobole.wells.addresses import PLATE_FORMATS, well_name
 from isobole.wells.schema import EMPTY, POSITIVE
-
-log = logging.getLogger(__name__)
 
 BACKFILL, KILLER = 0, 3
 """The `slot` of the solvent and of the positive control. Slots 1 and 2 are the well's drugs."""
@@ -65,7 +64,7 @@ def stamped_transfers(
     setup, drugs = supplies.setup, _drug_transfers(wells, recipes, positive)
     check_dmso(recipes, 2 * setup.dispenser.stamp_nl, setup)
     if aqueous := drugs.filter(pl.col("solvent") != DMSO)["drug"].unique().sort().to_list():
-        log.warning("Stamped wells with %s get less DMSO than the others.", listed(aqueous))
+        warn("uneven-solvent", f"Stamped wells with {listed(aqueous)} get less DMSO than others.")
     sides, number = [], supplies.round
     used = wells.filter(pl.col("role") != EMPTY).with_columns(volume=setup.dispenser.stamp_nl)
     for side, name in (("first", "ROWS"), ("second", "COLUMNS")):
@@ -145,8 +144,9 @@ def _with_sources(transfers: pl.DataFrame, supplies: Supplies) -> pl.DataFrame:
     if short:
         raise InputError(
             f"Source wells would run dry: {listed(short, most=5)}, above the dead volume. Refill "
-            "them and run `isobole add --refilled DRUG` (or all), give more source wells in the "
-            "drug sheet, or retire the drug."
+            "them and add that with ",
+            Option("refilled", "all"),
+            ", give more source wells, or retire the drug.",
         )
     found = pl.DataFrame(sources, ["source_plate", "source_well", "prepared"], orient="row")
     # The Echo changes source plates least in this order.

@@ -1,48 +1,58 @@
 """What a campaign needs next, and the command that does it."""
 
 import json
-from pathlib import Path
-from typing import NamedTuple
 
 import polars as pl
 
-from isobole.campaign.measured import (
-    CONFIRMATION,
-    MEASURED,
-    PENDING,
-    ROTATED,
-    Measured,
-)
+from isobole.campaign.measured import CONFIRMATION, MEASURED, PENDING, ROTATED, Measured
 from isobole.errors import listed
+from isobole.notices import Notice
 from isobole.quality.faults import COLUMN, ROW
+from isobole.remedies import Command
 from isobole.wells.addresses import ROW_NAMES
 
 _NOTABLE_DRIFT = 10.0
 
 
-class Step(NamedTuple):
-    text: str
-    command: str = ""
+class Step(Notice):
+    """Something to do. Its last part may be the command that does it."""
 
-    def __str__(self) -> str:
-        return f"{self.text} `{self.command}`" if self.command else self.text
+    @property
+    def text(self) -> str:
+        return "".join(part for part in self.parts if isinstance(part, str)).strip()
+
+    @property
+    def command(self) -> str:
+        return " ".join(map(str, self.remedy)).strip("`")
+
+
+def step(kind: str, text: str, command: Command | None = None) -> Step:
+    return Step(kind, (f"{text} ", command) if command else (text,))
 
 
 def plate_steps(measured: Measured, plates: pl.DataFrame) -> list[Step]:
     """What to do about those of these plates that are amiss."""
     folder = measured.record.folder
     rotated = [
-        Step(
+        step(
+            "rotated",
             f"Turn {plate}, which looks rotated by 180 degrees. It is not used until you do, or "
             "keep it as it is.",
-            _command("amend", folder, plate, "--rotate"),
+            Command("amend", folder, plate, rotate=True),
         )
         for plate in plates.filter(state=ROTATED)["plate"]
     ]
     return rotated + [
-        Step(
+        step(
+            "stripe",
             f"Check the stripe in {kind} {where} of {plate}. It is in use until you exclude it.",
-            _command("exclude", folder, "--plate", plate, f"--{kind}", where, "--reason", "stripe"),
+            Command(
+                "exclude",
+                folder,
+                plate=plate,
+                **{kind: where if kind == ROW else int(where)},
+                reason="stripe",
+            ),
         )
         for plate, kind, where in stripes_in_use(measured, plates).iter_rows()
     ]
@@ -64,9 +74,10 @@ def stripes_in_use(measured: Measured, plates: pl.DataFrame) -> pl.DataFrame:
 def drift_steps(accuracy: pl.DataFrame) -> list[Step]:
     drifted = accuracy.tail(1).filter(pl.col("drift").abs() > _NOTABLE_DRIFT)
     return [
-        Step(
+        step(
+            "drift",
             f"Check the cells and the stocks. The reference wells of round {number} differ by "
-            f"{drift:+.0f} points from their first reading."
+            f"{drift:+.0f} points from their first reading.",
         )
         for number, drift in drifted.select("round", "drift").iter_rows()
     ]
@@ -79,20 +90,16 @@ def next_steps(
     folder, plates, steps = measured.record.folder, measured.plates, []
     if len(pending := plates.filter(state=PENDING)["plate"]):
         text = f"Run and read the pending plates. They are {listed(pending, most=4)}."
-        steps.append(Step(text, _command("add", folder, "FILE...")))
+        steps.append(step("pending", text, Command("add", folder, "FILE...")))
     if not ranked and measured.usable["drug2"].count():
-        steps.append(Step("Rank the hits on the present data.", _command("report", folder)))
+        steps.append(step("rank", "Rank the hits on the present data.", Command("report", folder)))
     last = plates.filter(pl.col("state").is_in([MEASURED, PENDING])).tail(1)
     if len(last.filter(kind=CONFIRMATION)) and not untried:
-        return steps or [Step("Take the confirmed hits on to follow-up.")]
+        return steps or [step("follow-up", "Take the confirmed hits on to follow-up.")]
     if finished:
         text = f"Stop screening and confirm the hits. {finished}"
-        return [*steps, Step(text, _command("plan", folder, "--confirm-top", "5"))]
+        return [*steps, step("confirm", text, Command("plan", folder, confirm_top=5))]
     text = f"Plan the {'next' if len(plates) else 'first'} round."
     if untried and measured.usable["drug2"].count():
         text += f" No combination is measured yet for {listed(untried, most=4)}."
-    return [*steps, Step(text, _command("plan", folder))]
-
-
-def _command(*words: str | Path) -> str:
-    return " ".join(f'"{word}"' if " " in word else word for word in map(str, ("isobole", *words)))
+    return [*steps, step("plan", text, Command("plan", folder))]

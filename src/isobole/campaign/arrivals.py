@@ -1,7 +1,6 @@
 """Taking in reader files and transfer reports. Each returns what it did."""
 
 import json
-import logging
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
@@ -21,13 +20,14 @@ from isobole.io.plates.reads_table import plate_names
 from isobole.io.recognition import parts_of_file
 from isobole.io.tables.headers import key
 from isobole.io.tools.dispensers import read_transfers
+from isobole.notices import note, warn
 from isobole.quality.faults import COLUMN, ROW
+from isobole.remedies import Command, Option
 from isobole.wells.addresses import rows_and_columns
 from isobole.wells.names import fold
 from isobole.wells.schema import EMPTY
 
-log = logging.getLogger(__name__)
-
+_NAMING = Option("plate", {"NAME": "BARCODE"})
 ANY_FILE = ""
 """Among the assignments of plates, the key for the one plate of the one file given."""
 
@@ -62,12 +62,18 @@ class Arrivals:
         if self._strangers and not skip_unknown:
             raise InputError(
                 f"No planned plate matches {listed(self._strangers)}. Nothing was added. Say which "
-                "plate it is with --plate NAME=BARCODE, or leave it out with --skip-unknown."
+                "plate it is with ",
+                _NAMING,
+                ", or leave it out with ",
+                Option("skip_unknown", True),
+                ".",
             )
         if unused := sorted(self._assigned.keys() - self._used - {ANY_FILE}):
-            raise InputError(f"--plate names {listed(unused)}, which no file here is or has.")
+            raise InputError(
+                Option("plate"), f" names {listed(unused)}, which no file here is or has."
+            )
         if self._strangers:
-            log.warning("Left out %s: no planned plate matches.", listed(self._strangers))
+            warn("unknown-plate", f"Left out {listed(self._strangers)}: no planned plate matches.")
         if self._reads:
             signals = self._change.store(pl.concat(self._signals))
             for read in self._reads:
@@ -75,9 +81,12 @@ class Arrivals:
             plates = list(dict.fromkeys(read["plate"] for read in self._reads))
             lines.append(f"Added reads of {len(plates)} plates: {listed(plates, most=5)}.")
             if again := [plate for plate in plates if self._counts[plate] > 1]:
-                lines.append(
+                note(
+                    "read-again",
                     f"Read more than once: {listed(again)}. The first of the most complete reads "
-                    "is used; `isobole amend --use-read` picks another."
+                    "is used; ",
+                    Command("amend", self._record.folder, again[0], use_read=2),
+                    " picks another.",
                 )
         return lines
 
@@ -95,13 +104,13 @@ class Arrivals:
         names = plate_names(reads)
         alone = len({own[0] for own in names}) == 1
         if ANY_FILE in self._assigned and not alone:
-            raise InputError(f"{path} holds several plates. Give --plate NAME=BARCODE for each.")
+            raise InputError(f"{path} holds several plates. Give ", _NAMING, " for each.")
         for read, own in zip(reads, names, strict=True):
             facts = json.dumps([read.wells, read.signals.to_list()])
             name = digest(facts.encode())
             plate = self._plate(read.barcode, [*own[:2], *([path.name, str(path)] * alone)])
             if (owner := self._owners.get(name)) and plate in (None, owner):
-                log.info("%s repeats a read of %s, and changes nothing.", path, owner)
+                note("repeat", f"{path} repeats a read of {owner}, and changes nothing.")
             elif owner:
                 raise InputError(
                     f"{path}: The values for {plate} are those of {owner}, so one is a copy. "
@@ -121,7 +130,11 @@ class Arrivals:
         if not reads:
             raise InputError(
                 f"{path}: This is no plate reader's export or Echo transfer report. Add an earlier "
-                "screen with --screen, and sheets with --drugs or --samples."
+                "screen with ",
+                Option("screen"),
+                ", and a drug sheet with ",
+                Option("drugs"),
+                ".",
             )
         labels = {read.read for read in reads}
         if wanted := self._options.read:
@@ -132,7 +145,9 @@ class Arrivals:
         plates = [names[0] for names in plate_names(reads)]
         if len({(p, read.read) for p, read in zip(plates, reads, strict=True)}) > len(set(plates)):
             raise InputError(
-                f"{path} has the reads {listed(sorted(labels))}. Pick one with --read."
+                f"{path} has the reads {listed(sorted(labels))}. Pick one with ",
+                Option("read"),
+                ".",
             )
         return reads
 
@@ -151,7 +166,7 @@ class Arrivals:
             )
         missing = len(used.join(signals.drop_nulls("signal"), place, "anti"))
         if missing:
-            log.warning("%s has no signal in %s wells, which can be planned again.", plate, missing)
+            warn("no-signal", f"{plate} has no signal in {missing} wells. They can be replanned.")
         self._owners[name] = plate
         self._counts[plate] += 1
         self._signals.append(signals)
@@ -185,14 +200,14 @@ class Arrivals:
         self._strangers += [f"{path} (barcode {n})" for n, plate in plates.items() if not plate]
         report = report.with_columns(pl.col("plate").replace(plates)).drop_nulls("plate")
         if report.is_empty():
-            log.info("%s lists no transfer to a planned plate.", path)
+            note("no-transfers", f"{path} lists no transfer to a planned plate.")
             return []
         with located(path):
             rounds = {self._about(plate)["round"] for plate in report["plate"].unique()}
             names = self._record["rounds"].filter(pl.col("round").is_in(rounds))["transfers"]
             matched = _matched(report, pl.concat(map(self._record.stored, names)))
         if (name := self._change.store(matched)) in self._reports:
-            log.info("%s repeats a transfer report, and changes nothing.", path)
+            note("repeat", f"{path} repeats a transfer report, and changes nothing.")
             return []
         self._reports.add(name)
         self._change.add(

@@ -10,13 +10,14 @@ from isobole.campaign.measured import Measured, covered_by
 from isobole.campaign.record import CANCEL, KEEP, ROTATE, USE_READ, Record, known_name
 from isobole.campaign.store import Change
 from isobole.errors import InputError, listed
+from isobole.remedies import Command, Option
 from isobole.wells.addresses import row_numbers, standard_wells
 from isobole.wells.names import fold
 from isobole.wells.schema import EMPTY
 
 _FOR_GOOD = {
     "init": "A campaign's start cannot be undone.",
-    "plan": "Its files may be in use at the bench. Cancel its plates with `isobole cancel`.",
+    "plan": "Its files may be in use at the bench. Cancel its plates instead: ",
     "report": "A report changes no data.",
     "undo": "An undo cannot be undone. Make the change again.",
 }
@@ -27,16 +28,14 @@ def exclude(
 ) -> list[str]:
     """Wells that match one value of each field of `where`; or any well, row or column of it."""
     if not reason.strip():
-        raise InputError("Give a --reason, for the record.")
+        raise InputError("Give a ", Option("reason"), ", for the record.")
     wells = measured.everything.filter(pl.col("role").ne_missing(EMPTY))
     given = {name: _spelled(name, values, measured) for name, values in where.items() if values}
     if not given:
-        raise InputError(
-            "Say what to exclude: a --plate, --drug, --lot, --sample, --round or --date."
-        )
+        raise InputError("Say what to exclude: a plate, drug, lot, sample, round or date.")
     places = [{n: value} for n in ("well", "row", "column") for value in given.pop(n, ())]
     if places and not given:
-        raise InputError("Say which --plate or --round those wells are in.")
+        raise InputError("Say which ", Option("plate"), " or round those wells are in.")
     rules = [
         dict.fromkeys(where) | dict(zip(given, values, strict=True)) | place
         for values in product(*given.values())
@@ -78,13 +77,14 @@ def cancel(change: Change, record: Record, plates: Sequence[str], number: int | 
     """Of a round, the plates that have not been read."""
     named = record.plates.filter(pl.col("plate").is_in([record.plate(name) for name in plates]))
     if read := named.drop_nulls("digest")["plate"].to_list():
-        raise InputError(f"{listed(read)} was read already. Use `isobole exclude --plate`.")
+        instead = Command("exclude", record.folder, plate=read, reason="WHY")
+        raise InputError(f"{listed(read)} was read already. Use ", instead, ".")
     if number is not None:
         if number not in record["rounds"]["round"]:
-            raise InputError(f"There is no round {number}. `isobole status` lists the rounds.")
+            raise InputError(f"There is no round {number}. The last is {len(record['rounds'])}.")
         named = pl.concat([named, record.plates.filter(pl.col("digest").is_null(), round=number)])
     elif not plates:
-        raise InputError("Name the plates to cancel, or a --round.")
+        raise InputError("Name the plates to cancel, or a ", Option("round"), ".")
     chosen = named.filter(~pl.col("cancelled"))["plate"].unique(maintain_order=True)
     for plate in chosen:
         change.add("decisions", plate=plate, decision=CANCEL)
@@ -95,7 +95,7 @@ def amend(
     change: Change, record: Record, plate: str, *, rotate: bool, keep: bool, use_read: int | None
 ) -> list[str]:
     if not (rotate or keep or use_read is not None):
-        raise InputError("Say what to do with the plate: --rotate, --keep or --use-read.")
+        raise InputError("Say what to do with the plate, such as ", Option("rotate", True), ".")
     about, lines = record.plates.filter(plate=plate).row(0, named=True), []
     reads = record["reads"].filter(plate=plate)["digest"]
     if reads.is_empty():
@@ -119,10 +119,12 @@ def amend(
 def undo(change: Change, record: Record, number: int) -> list[str]:
     found = record.history.filter(change=number)
     if found.is_empty():
-        raise InputError(f"There is no change {number}. `isobole status --history` lists them.")
+        raise InputError(f"There is no change {number}. The last is {len(record.history)}.")
     earlier = found.row(0, named=True)
     if why := _FOR_GOOD.get(earlier["verb"]):
-        raise InputError(f"Change {number} is `{earlier['verb']}`. {why}")
+        planned = record["rounds"].filter(change=number)["round"]
+        instead = (Command("cancel", record.folder, round=n) for n in planned)
+        raise InputError(f"Change {number} is `{earlier['verb']}`. {why}", *instead)
     if earlier["undone"]:
         return []
     change.add("undone", target=number)

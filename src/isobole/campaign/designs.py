@@ -27,6 +27,7 @@ from isobole.errors import InputError, listed
 from isobole.models.protocol import Posterior
 from isobole.numerics.random import stream
 from isobole.ranking.objective import Objective
+from isobole.remedies import Option
 from isobole.wells.schema import NEGATIVE
 
 
@@ -51,7 +52,7 @@ class Designer:
         active = self._record.drugs.filter(~pl.col("retired"))
         self._drugs: dict[str, Drug] = {drug["drug"]: drug for drug in active.iter_rows(named=True)}
         if not self._drugs:
-            raise InputError("Every drug is retired. Add some with `isobole add --drugs`.")
+            raise InputError("Every drug is retired. Add some with ", Option("drugs"), ".")
 
     @cached_property
     def library(self) -> pl.DataFrame:

@@ -1,6 +1,5 @@
 """Taking an earlier screen into a campaign."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,12 @@ from isobole.campaign.record import Record
 from isobole.campaign.store import Change, digest
 from isobole.errors import InputError, listed, located
 from isobole.io.read import wells_in
+from isobole.notices import note
 from isobole.quality.controls import usable_wells
+from isobole.remedies import Option
 from isobole.wells.addresses import rows_and_columns
 from isobole.wells.names import fold
 from isobole.wells.units import drug_units
-
-log = logging.getLogger(__name__)
 
 
 def import_screen(
@@ -32,7 +31,7 @@ def import_screen(
     wells = wells.select(name for name in WELL_COLUMNS if name in wells and name != "round")
     name = digest(wells.sort(pl.all()).write_csv().encode())
     if name in record["imports"]["input"]:
-        log.info("This screen is in the campaign already.")
+        note("repeat", "This screen is in the campaign already.")
         return []
     for path in paths:
         change.keep_original(path, "screen")
@@ -46,8 +45,8 @@ def import_screen(
     )
     change.add("imports", input=name, wells=change.store(wells))
     strangers = sorted(d for d in drug_units(wells) if fold(d) not in record.drug_names)
-    note = f" Not in the drug sheet, so never planned: {listed(strangers)}." * bool(strangers)
-    return [f"Imported {len(wells):,} wells of {wells['sample'].n_unique()} samples.{note}"]
+    aside = f" Not in the drug sheet, so never planned: {listed(strangers)}." * bool(strangers)
+    return [f"Imported {len(wells):,} wells of {wells['sample'].n_unique()} samples.{aside}"]
 
 
 def _check_poolable(wells: pl.DataFrame, record: Record) -> None:
@@ -57,7 +56,7 @@ def _check_poolable(wells: pl.DataFrame, record: Record) -> None:
     if wells["drug1"].count() and (
         "unit1" not in wells or wells["unit1"].count() < wells["drug1"].count()
     ):
-        raise InputError("Its doses state no unit. Give it with --dose-unit.")
+        raise InputError("Its doses state no unit. Give it with ", Option("dose_unit"), ".")
     for drug, unit in units.items():
         if (wanted := own.get(record.drug_names.get(fold(drug)), unit)) != unit:
             raise InputError(f"{drug} is in {unit} here, and in {wanted} in the campaign.")

@@ -1,7 +1,6 @@
 """Adding, changing and retiring a campaign's drugs and samples. Each returns what it did."""
 
 import json
-import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,10 +13,10 @@ from isobole.campaign.sheets import read_drugs, read_samples
 from isobole.campaign.store import Change, digest
 from isobole.errors import InputError, listed
 from isobole.io.tables.headers import key
+from isobole.notices import warn
+from isobole.remedies import Option
 from isobole.wells.levels import LEVEL_RATIO
 from isobole.wells.names import fold
-
-log = logging.getLogger(__name__)
 
 _SOURCE = ("source_plate", "source_wells", "volume_ul", "lot", "stock")
 
@@ -73,7 +72,7 @@ def retire(
 ) -> list[str]:
     """What was measured stays in use."""
     if not (drugs or samples) or (doses and not drugs):
-        raise InputError("Name a --drug, with or without a --dose, or a --sample.")
+        raise InputError("Name a ", Option("drug"), ", with or without doses, or a sample.")
     names, lines = [record.sample(name) for name in samples], [record.drug(d) for d in drugs]
     for name in names:
         role = record.samples.filter(sample=name)["role"].item()
@@ -117,7 +116,7 @@ def _check_library(path: Path, drugs: list[Drug]) -> None:
                     "one drug, put one name in the other's aliases."
                 )
     if doubles := [" and ".join(names) for names in alike.values() if len(names) > 1]:
-        log.warning("%s are kept apart. If they are one drug, use aliases.", listed(doubles))
+        warn("alike", f"{listed(doubles)} are kept apart. If they are one drug, use aliases.")
 
 
 def _told(what: str, names: list[str]) -> list[str]:

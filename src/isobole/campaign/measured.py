@@ -1,6 +1,5 @@
 """A campaign's wells as they stand: dispensed, read, corrected, normalised and checked."""
 
-import logging
 from functools import cached_property
 from typing import Any
 
@@ -11,13 +10,13 @@ from isobole.bench.transfers import KILLER
 from isobole.campaign.record import SAMPLE_ROLE, Record
 from isobole.errors import InputError, listed
 from isobole.io.scales import SCALE, STANDARD
+from isobole.notices import collected, note, warn
 from isobole.quality.controls import GOOD_Z_PRIME, KEPT, described_wells, judged_plates
+from isobole.remedies import Command
 from isobole.wells.levels import dose_levels, treatments_of
 from isobole.wells.names import fold, folded
 from isobole.wells.normalisation import normalise
 from isobole.wells.schema import CONDITION, EMPTY, NEGATIVE, POSITIVE
-
-log = logging.getLogger(__name__)
 
 COMBINATIONS, SINGLE_AGENTS, CONFIRMATION = "combinations", "single-agents", "confirmation"
 VEHICLE, DAY_ZERO = "vehicle", "day-0"
@@ -82,7 +81,8 @@ class Measured:
         wells = self.everything.filter(pl.col("excluded").is_null())
         own = wells.filter(pl.col("round").is_not_null() & pl.col("plate").is_in(plates))
         if own.filter(role=NEGATIVE)["signal"].count():
-            own = _quietly_normalised(own)
+            with collected(passed_on=False):  # Each plate's state says it all.
+                own = normalise(own)
         return pl.concat([own, wells.filter(pl.col("round").is_null())])
 
     @cached_property
@@ -143,8 +143,11 @@ class Measured:
                 f"{self.record.folder}: No assay plate is measured yet. Add plate reads first."
             )
         if held := self.plates.filter(state=ROTATED)["plate"].to_list():
-            log.warning(
-                "Left out %s, which look rotated. `isobole status` says more.", listed(held)
+            warn(
+                "rotated",
+                f"Left out {listed(held)}, which look rotated. See ",
+                Command("status", self.record.folder),
+                ".",
             )
         kept = pl.col("plate").is_in(self.plates.filter("kept")["plate"].to_list()).fill_null(False)
         return wells.select(
@@ -194,16 +197,6 @@ def covered_by(rule: dict[str, Any]) -> pl.Expr:
 
 def _drugs_in(wells: pl.DataFrame) -> list[str]:
     return pl.concat([wells["drug1"].unique(), wells["drug2"].unique()]).drop_nulls().to_list()
-
-
-def _quietly_normalised(wells: pl.DataFrame) -> pl.DataFrame:
-    """What normalising has to say is in each plate's state, and need not be said every time."""
-    notices = logging.getLogger(normalise.__module__)
-    was, notices.disabled = notices.disabled, True
-    try:
-        return normalise(wells)
-    finally:
-        notices.disabled = was
 
 
 def shortfalls(record: Record) -> pl.DataFrame:
@@ -260,7 +253,7 @@ def _with_few_levels(wells: pl.DataFrame) -> pl.DataFrame:
     levels = dose_levels(treatments_of(wells)).group_by("drug").agg(pl.n_unique("level"))
     crowded = levels.filter(pl.col("level") > _MOST_LEVELS)["drug"].sort().to_list()
     if crowded:
-        log.info("Rounded the doses of partial transfers of %s.", listed(crowded))
+        note("rounded-doses", f"Rounded the doses of partial transfers of {listed(crowded)}.")
     return wells.with_columns(
         pl.when("corrected", pl.col(f"drug{n}").is_in(crowded))
         .then(10 ** ((pl.col(f"dose{n}").log10() * _STEPS_A_DECADE).round() / _STEPS_A_DECADE))

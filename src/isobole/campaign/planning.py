@@ -18,6 +18,7 @@ from isobole.campaign.record import Record
 from isobole.campaign.store import Change, round_folder
 from isobole.errors import InputError, listed
 from isobole.numerics.random import stream
+from isobole.remedies import Option
 from isobole.wells.names import fold
 from isobole.wells.schema import CONDITION
 
@@ -60,7 +61,9 @@ def record_round(
     if not design.plates:
         raise InputError(
             "There is nothing left to plan for these samples: all of it is measured or pending. "
-            "Confirm the hits with --confirm, or add drugs, doses or samples."
+            "Add drugs, doses or samples, or confirm the hits with ",
+            Option("confirm"),
+            ".",
         )
     number = len(record["rounds"]) + 1
     wells = placed_wells(design.plates, _barcodes(record, len(design.plates), barcodes), settings)

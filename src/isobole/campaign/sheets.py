@@ -1,6 +1,5 @@
 """The sheets that a lab fills in: drugs, samples and barcodes."""
 
-import logging
 import re
 from functools import lru_cache
 from pathlib import Path
@@ -16,12 +15,11 @@ from isobole.io.cells.numbers import split_units, with_numbers
 from isobole.io.cells.opening import open_sheets
 from isobole.io.read import read_sheet
 from isobole.io.tables.headers import key, split_unit
+from isobole.notices import note
 from isobole.wells.addresses import standard_wells
 from isobole.wells.checks import LINE, as_text, refuse
 from isobole.wells.names import fold, folded
 from isobole.wells.units import MICROGRAMS_PER_ML, MICROMOLAR, parse_unit
-
-log = logging.getLogger(__name__)
 
 MOST_DOSES = 16
 
@@ -71,7 +69,7 @@ def read_samples(path: Path) -> pl.DataFrame:
         refuse(table, both, "sample", "It is both a target and a control: keep one row.")
     samples = table.select("sample", role=role).filter(folded("sample").is_first_distinct())
     if len(samples) < len(table):
-        log.info("%s: merged %s rows that repeat a sample.", path, len(table) - len(samples))
+        note("merged", f"Merged {len(table) - len(samples)} rows that repeat a sample.", place=path)
     return samples
 
 
@@ -218,5 +216,5 @@ def _merged(rows: list[Drug], known: dict[str, str]) -> list[Drug]:
         if len(drug["doses"]) > MOST_DOSES:
             raise InputError(f"{name} has more than {MOST_DOSES} doses. Give fewer.")
     if respelled:
-        log.info("Read %s.", listed(f"{old!r} as {new!r}" for old, new in respelled.items()))
+        note("respelled", f"Read {listed(f'{a!r} as {b!r}' for a, b in respelled.items())}.")
     return list(drugs.values())

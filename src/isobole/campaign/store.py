@@ -7,7 +7,6 @@ names them is committed, so an interrupted change leaves at most files that noth
 import hashlib
 import io
 import json
-import logging
 import os
 import shutil
 import sqlite3
@@ -21,8 +20,8 @@ from typing import Any
 import polars as pl
 
 from isobole.errors import InputError
-
-log = logging.getLogger(__name__)
+from isobole.notices import note
+from isobole.remedies import Command
 
 FORMAT_VERSION = 1
 RECORD_FILE = "record.sqlite"
@@ -201,13 +200,15 @@ def _lock(database: sqlite3.Connection) -> None:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise
             if (tries := tries + 1) == 2:
-                log.info("Waiting for another command to finish with this campaign.")
+                note("waiting", "Waiting for another command to finish with this campaign.")
     database.execute(f"PRAGMA busy_timeout = {1000 * _BUSY_SECONDS}")
 
 
 def _create(folder: Path, database: sqlite3.Connection) -> None:
     if _version(database):
-        raise InputError(f"{folder} is a campaign already. Change it with `isobole add`.")
+        raise InputError(
+            f"{folder} is a campaign already. Change it with ", Command("add", folder), "."
+        )
     for table in TABLES:
         columns = (f'"{name}" {_TYPES[kind][0]}' for name, kind in _columns(table).items())
         database.execute(f"CREATE TABLE {table} ({', '.join(columns)})")
@@ -264,4 +265,6 @@ def _flush(path: Path) -> None:
 
 
 def _no_campaign(folder: Path) -> InputError:
-    return InputError(f"{folder} is not a campaign's folder. Start one with `isobole init`.")
+    return InputError(
+        f"{folder} is not a campaign's folder. Start one with ", Command("init", folder), "."
+    )

@@ -34,7 +34,7 @@ def classical_scores(grouped: Matrices) -> Scores:
     singles = grouped.singles.group_by("curve", "level", maintain_order=True).agg(
         pl.col("viability").mean(), wells=pl.len()
     )
-    curves = _single_agent_curves(singles)
+    curves = single_agent_curves(singles)
     keys = ["run", *(f"level{slot}" for slot in grouped.slots)]
     cells = grouped.combinations.group_by(keys, maintain_order=True).agg(
         pl.col("viability").mean(), wells=pl.len()
@@ -100,7 +100,7 @@ def _finite(value: pl.Expr) -> pl.Expr:
     return pl.when(value.is_finite()).then(value)
 
 
-def _single_agent_curves(singles: pl.DataFrame) -> pl.DataFrame:
+def single_agent_curves(singles: pl.DataFrame) -> pl.DataFrame:
     viability = pl.col("viability").sort_by("level")
     rises = singles.group_by("curve").agg(
         rises=viability.last() > pl.max_horizontal(_RAISED, viability.first() + 0.1)

@@ -126,7 +126,7 @@ def test_a_copy_is_dropped_and_a_second_read_is_kept_apart(saved):
     files = [plate(saved, "p", [1, 2, 3, n]) for n in (4, 4, 5)]
     assert read_plate_reads(files)["read"].to_list() == ["signal"] * 4 + ["signal (read 2)"] * 4
     layout = saved("well,drug,dose\nA1,DMSO,\nB2,X,1\n")
-    with pytest.raises(InputError, match="--read"):
+    with pytest.raises(InputError, match="read"):
         read_wells([*files, layout])
     assert read_wells([*files, layout], read="read 2")["viability"][-1] == 5
 
@@ -201,7 +201,7 @@ def test_reads_and_maps_need_each_other(saved):
         read_wells(saved(grid()))
     with pytest.raises(InputError, match="plate reader's files"):
         read_wells(saved(MAPS["table"]))
-    with pytest.raises(InputError, match="--negative-control"):
+    with pytest.raises(InputError, match="negative_control"):
         read_wells([saved(grid()), saved("well,drug,dose\nA1,X,1\n")])
 
 

@@ -18,7 +18,8 @@ def files(shared_data):
 
 
 def test_every_file_is_read(files):
-    for path in files.rglob("*.*"):
+    no_wells = {"d300e_protocols", "idot", "echo_labware", "gr", "incucyte"}
+    for path in (path for path in files.rglob("*.*") if path.parent.name not in no_wells):
         read = read_transfers if path.parent.name == "echo_reports" else convert
         assert read(path).height >= 4, path
 

@@ -75,7 +75,7 @@ def test_unquoted_decimal_commas_are_refused(saved):
 
 def test_a_comma_that_could_be_either_needs_the_option(saved):
     path = saved("sample;drug;dose;viability\ns;A;1,250;1\ns;A;2,500;1\n")
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="decimal"):
         read_wells(path)
     assert read_wells(path, decimal="comma")["dose1"].to_list() == [1.25, 2.5]
     assert read_wells(path, decimal="point")["dose1"].to_list() == [1250, 2500]
@@ -123,7 +123,7 @@ def test_a_column_for_each_drug(saved):
 
 def test_columns_named_by_hand(saved, command, tmp_path):
     path = saved(rows(["sample", "first", "x", "drug2", "dose2", "CTG"]))
-    with pytest.raises(InputError, match="--column"):
+    with pytest.raises(InputError, match="column"):
         read_wells(path)
     options = ["--column", "drug1=First", "--column", "dose1=x", "--column", "viability=CTG"]
     assert command("convert", path, "-o", tmp_path / "out.csv", *options).status == 0
@@ -175,28 +175,28 @@ def test_the_scale_is_settled_and_stated(saved, caplog, header, response):
 )
 def test_a_contradicted_header_needs_the_option(saved, header, response, scale):
     path = saved(rows([*CORE[:5], header], response))
-    with pytest.raises(InputError, match=r"The header says .* --scale"):
+    with pytest.raises(InputError, match=r"The header says .* scale"):
         read_wells(path)
     assert_clean(read_wells(path, scale=scale))
 
 
 @pytest.mark.parametrize("response", [lambda v: 50, lambda v: 30_000 * v])
 def test_responses_that_say_nothing_are_refused(saved, response):
-    with pytest.raises(InputError, match="--scale"):
+    with pytest.raises(InputError, match="scale"):
         read_wells(saved(rows([*CORE[:5], "response"], response)))
 
 
 def test_a_dead_matrix_in_percent_is_not_taken_for_fractions():
     treated = CLEAN.filter(pl.col("dose1") > 0, pl.col("dose2") > 0)
     dead = treated.with_columns(viability=pl.Series([3.1, 2.4, 1.2, 2.2, 0.7, -0.9, 0.4, -1.5, 0]))
-    with pytest.raises(InputError, match=r"fractions or percentages.* --scale"):
+    with pytest.raises(InputError, match=r"fractions or percentages.* scale"):
         read_wells(dead)
     assert read_wells(dead.rename({"viability": "% viability"}))["viability"].max() < 0.04
 
 
 def test_samples_on_different_scales_are_refused():
     percent = CLEAN.with_columns(pl.col("viability") * 100, sample=pl.lit("other"))
-    with pytest.raises(InputError, match="--scale"):
+    with pytest.raises(InputError, match="scale"):
         read_wells(pl.concat([CLEAN, percent]))
 
 
@@ -320,5 +320,5 @@ def test_names_that_look_alike_are_one_and_footnotes_are_no_wells(saved):
 )
 def test_weak_evidence_is_not_guessed_from(saved, header, response):
     names, _untreated, *body = rows([*CORE[:5], header], response)
-    with pytest.raises(InputError, match="--scale"):
+    with pytest.raises(InputError, match="scale"):
         read_wells(saved([names, *body]))

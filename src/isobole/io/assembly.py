@@ -1,6 +1,5 @@
 """Putting the parts of all files together as one table."""
 
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -11,7 +10,7 @@ import polars as pl
 
 from isobole.errors import InputError, listed, located
 from isobole.io import limits
-from isobole.io.options import ReadOptions
+from isobole.io.options import ReadOptions, column
 from isobole.io.parts import Manifest, Measured, NcatsFile, Origin, Part, PlateMap, PlateRead
 from isobole.io.plates.maps import mapped, whole_map
 from isobole.io.plates.reads_table import plate_names, reads_table
@@ -21,13 +20,13 @@ from isobole.io.recognition import parts_of_file
 from isobole.io.scales import as_viability, with_scale_stated
 from isobole.io.tables.conforming import with_second_slot
 from isobole.io.tools.databases import read_ncats
+from isobole.notices import note, warn
+from isobole.remedies import Option
 from isobole.wells.addresses import standard_wells
 from isobole.wells.checks import checked, refuse
 from isobole.wells.names import fold, folded, unify_names
 from isobole.wells.schema import CONDITION, has_doses, slots_of
 from isobole.wells.table import as_pairs, as_wells
-
-log = logging.getLogger(__name__)
 
 UNNAMED = "unnamed"
 """The sample of a file that names none."""
@@ -57,6 +56,8 @@ def assembled(parts: Sequence[Part], options: ReadOptions) -> pl.DataFrame:
         with in_file(part.origin):
             tables.append(_finished(part, sample, options))
     table = tables[0] if len(tables) == 1 else _concatenated(measured, tables)
+    first = [n for n in (*CONDITION, "drug3", "dose3", "viability", "value") if n in table.columns]
+    table = table.select(*first, *(table[name] for name in table.columns if name not in first))
     limits.check_screen(table)
     return with_scale_stated(table)
 
@@ -71,7 +72,8 @@ def needs_a_map(place: object) -> InputError:
 def needs_reads(place: object) -> InputError:
     return InputError(
         f"{place}: There is no column viability or signal, so this is at most a plate map. Give "
-        "the plate reader's files with it, or name the response with --column response=HEADER."
+        "the plate reader's files with it, or name the response with ",
+        column("response"),
     )
 
 
@@ -122,7 +124,7 @@ def _without_copies(parts: list[Measured]) -> list[Measured]:
     for part in parts:
         first = kept.setdefault((*part.table.shape, int(part.table.hash_rows().sum())), part)
         if first is not part:
-            log.warning("Left out %s: it holds the same data as %s.", part.origin, first.origin)
+            warn("copy", f"Left out {part.origin}: it holds the same data as {first.origin}.")
     return list(kept.values())
 
 
@@ -139,7 +141,7 @@ def _default_samples(parts: list[Measured], options: ReadOptions) -> list[str]:
         sheet = origin.sheet if paths[origin.path] > 1 else ""
         return sheet if len(paths) == 1 else f"{file} {sheet}".strip()
 
-    log.info("Each file or sheet that names no sample is its own; --sample-name pools them.")
+    note("unnamed", "Each nameless file or sheet is a sample. To pool: ", Option("sample_name"))
     return [name(part.origin) for part in parts]
 
 
@@ -153,7 +155,7 @@ def _finished(part: Measured, sample: str, options: ReadOptions) -> pl.DataFrame
     if not named:
         table = table.with_columns(sample=pl.lit(sample))
     if not {"viability", "signal"} & set(table.columns):
-        return _in_order(as_pairs(table))
+        return as_pairs(table)
     table = with_second_slot(table)
     for slot in (slot for slot in slots_of(table) if f"unit{slot}" in table.columns):
         typed = table.select(f"drug{slot}", f"unit{slot}").unique(maintain_order=True)
@@ -161,9 +163,9 @@ def _finished(part: Measured, sample: str, options: ReadOptions) -> pl.DataFrame
     if part.numbered_blocks:
         table = _with_blocks_checked(table, apart=not named and not options.sample_name)
     if "viability" not in table.columns:
-        return _in_order(as_wells(_by_duration(_from_signals(table, part.origin, options))))
+        return as_wells(_by_duration(_from_signals(table, part.origin, options)))
     wells = as_wells(_by_duration(with_standard_roles(table)))
-    return _in_order(as_viability(wells, part.scale, options.scale))
+    return as_viability(wells, part.scale, options.scale)
 
 
 def _from_signals(table: pl.DataFrame, origin: Origin, options: ReadOptions) -> pl.DataFrame:
@@ -195,7 +197,7 @@ def _without_day_zero(table: pl.DataFrame) -> pl.DataFrame:
         raise InputError("Every plate was read at time 0. Give the assay plates too.")
     if at_start.any():
         plates = table.filter(at_start)["plate"].unique(maintain_order=True)
-        log.info("Left out the plates read at time 0: %s.", listed(plates))
+        note("day-zero", f"Left out the plates read at time 0: {listed(plates)}.")
     return table.filter(~at_start)
 
 
@@ -207,7 +209,7 @@ def _by_duration(table: pl.DataFrame) -> pl.DataFrame:
     table = table.with_columns(duration)
     varies = (duration.drop_nulls().n_unique().over(folded("sample")) > 1) & duration.is_not_null()
     if table.select(varies.any()).item():
-        log.info("Each duration of a sample is a sample of its own.")
+        note("durations", "Each duration of a sample is a sample of its own.")
         named = pl.format("{} ({})", "sample", duration)
         return table.with_columns(sample=pl.when(varies).then(named).otherwise("sample"))
     return table
@@ -229,10 +231,7 @@ def _with_blocks_checked(table: pl.DataFrame, *, apart: bool) -> pl.DataFrame:
             "Give each matrix a block of its own."
         )
     if apart and blocks["drugs"].is_duplicated().any():
-        log.info(
-            "Blocks repeat the same drugs and name no sample, so each is a sample of its own. "
-            "If they are replicates, give --sample-name."
-        )
+        note("unnamed", "Each repeated block is a sample. To pool them: ", Option("sample_name"))
         return table.with_columns(sample="block " + pl.col("block"))
     return table
 
@@ -242,16 +241,12 @@ def _concatenated(parts: list[Measured], tables: list[pl.DataFrame]) -> pl.DataF
         pairs = next(p.origin for p, t in zip(parts, tables, strict=True) if not has_doses(t))
         raise InputError(
             f"{pairs} has one number a pair, and the rest have doses. Give them apart, "
-            "or choose a sheet with --sheet."
+            "or choose a sheet with ",
+            Option("sheet"),
         )
     owners = Counter(b for t in tables if "block" in t.columns for b in t["block"].unique())
     for index, (part, table) in enumerate(zip(parts, tables, strict=True)):
         if part.numbered_blocks and any(owners[block] > 1 for block in table["block"].unique()):
             tables[index] = table.with_columns(block=f"{index + 1}." + pl.col("block"))
     table = pl.concat(tables, how="diagonal_relaxed")
-    return _in_order(as_wells(table) if has_doses(table) else as_pairs(table))
-
-
-def _in_order(table: pl.DataFrame) -> pl.DataFrame:
-    first = [n for n in (*CONDITION, "drug3", "dose3", "viability", "value") if n in table.columns]
-    return table.select(*first, *(table[name] for name in table.columns if name not in first))
+    return as_wells(table) if has_doses(table) else as_pairs(table)

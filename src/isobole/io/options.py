@@ -70,9 +70,14 @@ class ReadOptions:
         return [header for given in self.columns.values() for header in several(given)]
 
 
+def column(name: str, header: str = "HEADER") -> Option:
+    """The remedy of naming a column."""
+    return Option("columns", {name: header})
+
+
 def several(given: FilePath | Sequence[FilePath]) -> list[str]:
     """An option that takes one value or several, as a list."""
-    return [str(given)] if isinstance(given, str | PathLike) else [str(one) for one in given]
+    return [str(given)] if isinstance(given, str | PathLike) else list(map(str, given))
 
 
 def as_list(given: object) -> list[Any]:

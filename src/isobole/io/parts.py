@@ -24,11 +24,16 @@ class Origin:
 
 
 @dataclass
-class Measured:
-    """Wells with a response in `viability`, or with only a `signal`; or pairs with a `value`."""
-
+class _Table:
     origin: Origin
     table: pl.DataFrame
+
+
+@dataclass
+class Measured(_Table):
+    """Wells with a response in `viability`, or with only a `signal`; or pairs with a `value`."""
+
+    layout = "measurements"
     scale: Scale = STANDARD
     numbered_blocks: bool = False
     """Whether blocks are one matrix each, numbered within this file."""
@@ -38,6 +43,7 @@ class Measured:
 class PlateRead:
     """One read of one plate."""
 
+    layout = "plate reads"
     origin: Origin
     read: str
     wells: list[str]
@@ -47,26 +53,23 @@ class PlateRead:
     """The reader's own count, such as `Plate 1`, which is no barcode."""
 
 
-@dataclass
-class PlateMap:
+class PlateMap(_Table):
     """What each `well` holds. Without a `plate` column, it is the layout of every plate."""
 
-    origin: Origin
-    table: pl.DataFrame
+    layout = "a plate map"
 
 
-@dataclass
-class Manifest:
+class Manifest(_Table):
     """gDR's list of `plate, sample, duration, template`."""
 
-    origin: Origin
-    table: pl.DataFrame
+    layout = "a manifest"
 
 
 @dataclass
 class MapLayer:
     """One column of a plate map, drawn as a grid."""
 
+    layout = "a plate map"
     origin: Origin
     header: str
     cells: dict[str, str] = field(default_factory=dict)
@@ -74,12 +77,11 @@ class MapLayer:
 
 
 @dataclass
-class NcatsFile:
+class NcatsFile(_Table):
     """`responses`, `metadata` or `calc`."""
 
-    origin: Origin
+    layout = "an NCATS export"
     kind: str
-    table: pl.DataFrame
 
 
 Part = Measured | PlateRead | PlateMap | Manifest | MapLayer | NcatsFile

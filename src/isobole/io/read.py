@@ -14,12 +14,12 @@ from isobole.io.cells.opening import open_sheets, reading
 from isobole.io.cells.sheets import FrameSheet, Sheet
 from isobole.io.options import FilePath as FilePath
 from isobole.io.options import ReadOptions, as_list, several
-from isobole.io.parts import Part
 from isobole.io.reading import Reading, recorded
 from isobole.io.recognition import parts_of_file, parts_of_sheet
 from isobole.io.tables.conforming import in_schema
 from isobole.io.tables.headers import find_header, key, match_columns, split_unit, widest_row
 from isobole.io.tables.long import named_columns, table_under
+from isobole.remedies import Option
 from isobole.wells.checks import LINE, as_polars, checked
 from isobole.wells.schema import CONDITION, MATRIX, Frame, has_doses
 
@@ -29,14 +29,11 @@ Source = Frame | FilePath | Sequence[FilePath]
 def read_anything(source: Source, **options: Any) -> pl.DataFrame:
     """Wells or pairs; `plate, well, read, signal` from reads alone; a map from maps alone."""
     settings = ReadOptions(**options)
-    parts: list[Part] = []
-    given = as_list(source)
-    paths = [one for one in given if isinstance(one, str | PathLike)]
-    frames = [one for one in given if not isinstance(one, str | PathLike)]
-    for path in files_in(paths) if paths or not frames else ():
-        parts += parts_of_file(path, settings)
-    for frame in frames:
-        parts += parts_of_sheet(_frame_sheet(frame), settings)
+    paths = [one for one in as_list(source) if isinstance(one, str | PathLike)]
+    frames = [one for one in as_list(source) if not isinstance(one, str | PathLike)]
+    files = files_in(paths) if paths or not frames else ()
+    parts = [part for path in files for part in parts_of_file(path, settings)]
+    parts += [part for frame in frames for part in parts_of_sheet(_frame_sheet(frame), settings)]
     for path in files_in(settings.plate_map) if settings.plate_map else ():
         parts += parts_of_file(path, settings, is_map=True)
     return assembled(parts, settings)
@@ -67,7 +64,8 @@ def wells_in(source: Source, **options: Any) -> pl.DataFrame:
     if not has_doses(table):
         raise InputError(
             f"{_named(source)}: There is one number a pair, and no column dose1, dose2 or "
-            "viability. Give wells with doses, or name their columns with --column."
+            "viability. Give wells with doses, or name their columns with ",
+            Option("columns"),
         )
     return table
 

@@ -1,7 +1,6 @@
 """Deciding what each file holds."""
 
 import functools
-import logging
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,16 +11,14 @@ from isobole.io.cells.opening import HDF5, open_sheets, reading, signature
 from isobole.io.cells.sheets import FrameSheet, Sheet, filled
 from isobole.io.matrices.doses import find_dose_matrices
 from isobole.io.matrices.pairs import find_pair_matrix
-from isobole.io.options import Reader, ReadOptions
+from isobole.io.options import Reader, ReadOptions, as_list, column
 from isobole.io.parts import (
     Manifest,
     MapLayer,
-    Measured,
     NcatsFile,
     Origin,
     Part,
     PlateMap,
-    PlateRead,
 )
 from isobole.io.plates.maps import find_map_layers, map_from_layers, read_manifest
 from isobole.io.plates.reads import OnlyCalculatedError, find_plate_reads
@@ -31,16 +28,16 @@ from isobole.io.tables.long import read_long_table, table_under
 from isobole.io.tools.batchie import read_batchie
 from isobole.io.tools.databases import read_almanac, read_gdsc
 from isobole.io.tools.dispensers import read_d300e
+from isobole.notices import note
 from isobole.plugins import installed
+from isobole.remedies import Option
 from isobole.wells.checks import as_polars
-
-log = logging.getLogger(__name__)
 
 _TableReader = Callable[[Origin, pl.DataFrame, ReadOptions], Part]
 
 
 def _ncats(kind: str) -> _TableReader:
-    return lambda origin, table, _: NcatsFile(origin, kind, table)
+    return lambda origin, table, _: NcatsFile(origin, table, kind)
 
 
 _FORMATS: dict[str, _TableReader] = {
@@ -55,21 +52,17 @@ _FORMATS: dict[str, _TableReader] = {
 }
 """Each format by the headers that only it has."""
 
-_NO_WELLS = {
-    "destinationwell transfervolume": "This is an Echo pick list or transfer report, which holds "
-    "volumes and no readings. Add it to the campaign that planned the plates.",
-    "drugrow drugcol synergyzip": "This is DrugComb's summary, which holds no wells. Give its "
-    "dose-level file or, for one number a pair, add --column value=synergy_bliss.",
-    "anchorname libraryname synergydeltaemax": "This is GDSC's fitted data, which holds no "
-    "wells. Give its raw data.",
-}
-_LAYOUTS = {
-    Measured: "measurements",
-    PlateRead: "plate reads",
-    PlateMap: "a plate map",
-    MapLayer: "a plate map",
-    Manifest: "a manifest",
-    NcatsFile: "an NCATS export",
+_NO_WELLS: dict[str, list[str | Option]] = {
+    "destinationwell transfervolume": [
+        "This is an Echo pick list or transfer report, which holds volumes and no readings. "
+        "Add it to the campaign that planned the plates."
+    ],
+    "drugrow drugcol synergyzip": [
+        "This is DrugComb's summary, which holds no wells. Give its dose-level file or, for one "
+        "number a pair, add ",
+        column("value", "synergy_bliss"),
+    ],
+    "anchorname libraryname synergydeltaemax": ["This is GDSC's fitted data. Give its raw data."],
 }
 _LONG_TABLE = {"concr", "drug1", "dose1"}
 
@@ -108,7 +101,7 @@ def parts_of_file(path: Path, options: ReadOptions, *, is_map: bool = False) -> 
                 "and no readings; or grids titled drug1, dose1 and so on."
             )
     if skipped:
-        log.info("%s: found no data in sheet %s.", path, listed(skipped))
+        note("sheet-without-data", f"Found no data in sheet {listed(skipped)}.", place=path)
     return parts
 
 
@@ -119,20 +112,17 @@ def parts_of_sheet(sheet: Sheet, options: ReadOptions) -> list[Part]:
 
 
 def _recognised(sheet: Sheet, options: ReadOptions, is_map: bool) -> list[Part]:
-    parts = _parts_in(sheet, options, is_map)
-    account_of(sheet.origin).layout = _LAYOUTS[type(parts[0])] if parts else ""
+    found = (
+        _known_format(sheet, options)
+        or read_long_table(sheet, find_header(sheet.head, options.headers), options)
+        or (None if sheet.typed else find_map_layers(sheet, is_map=is_map))
+        or (None if sheet.typed else find_dose_matrices(sheet, options))
+        or find_pair_matrix(sheet, options)
+        or find_plate_reads(sheet, options)
+    )
+    parts: list[Part] = as_list(found)
+    account_of(sheet.origin).layout = parts[0].layout if parts else ""
     return parts
-
-
-def _parts_in(sheet: Sheet, options: ReadOptions, is_map: bool) -> list[Part]:
-    if part := _known_format(sheet, options) or _table(sheet, options):
-        return [part]
-    if not sheet.typed and (layers := find_map_layers(sheet, is_map=is_map)):
-        return list(layers)
-    matrix = None if sheet.typed else find_dose_matrices(sheet, options)
-    if matrix := matrix or find_pair_matrix(sheet, options):
-        return [matrix]
-    return list(find_plate_reads(sheet, options))
 
 
 def _known_format(sheet: Sheet, options: ReadOptions) -> Part | None:
@@ -145,12 +135,8 @@ def _known_format(sheet: Sheet, options: ReadOptions) -> Part | None:
                 return read(sheet.origin, table_under(sheet, header), options)
         for names, message in _NO_WELLS.items():
             if keys.issuperset(names.split()) and not options.columns:
-                raise InputError(message)
+                raise InputError(*message)
     return None
-
-
-def _table(sheet: Sheet, options: ReadOptions) -> Part | None:
-    return read_long_table(sheet, find_header(sheet.head, options.headers), options)
 
 
 def _without_repeats(sheets: list[Sheet]) -> list[Sheet]:
@@ -174,6 +160,6 @@ def _unknown(sheets: list[Sheet]) -> InputError:
     start = listed((text[:40] for text in filled(head[widest_row(head)])), most=15)
     return InputError(
         f"No table of wells, dose matrix, plate read or plate map was found. The columns seem to "
-        f"be: {start}. A table needs drug1, dose1, drug2, dose2 and viability; name others with "
-        "--column, as in --column drug1=HEADER."
+        f"be: {start}. A table needs drug1, dose1, drug2, dose2 and viability; name others as in ",
+        column("drug1"),
     )

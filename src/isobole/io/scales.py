@@ -1,15 +1,15 @@
 """Fraction or percent, viability or inhibition: from the header, untreated wells and dose trend."""
 
-import logging
 from typing import NamedTuple
 
 import polars as pl
 
 from isobole.errors import InputError, choose, listed
+from isobole.io.options import column
 from isobole.io.reading import current
+from isobole.notices import note
+from isobole.remedies import Option
 from isobole.wells.schema import EMPTY, POSITIVE, WELL_COLUMNS, slots_of
-
-log = logging.getLogger(__name__)
 
 SCALE = "viability_scale"
 """A column that states the scale. It is added only where fractions would not be taken as such."""
@@ -50,10 +50,12 @@ def as_viability(wells: pl.DataFrame, header: Scale, stated: str | None) -> pl.D
         try:
             scale, grounds = _settled(wells, header)
         except _UnsettledError as doubt:
-            raise InputError(f"{doubt} Say which it is with --scale: {listed(SCALES)}.") from None
+            raise InputError(
+                *doubt.args, " Say which it is with ", Option("scale"), f": {listed(SCALES)}."
+            ) from None
     current().readout = str(scale).replace("-", " ")
     if scale != STANDARD or header != _VIABILITY_HEADER:
-        log.info("Read the response as %s (%s).", str(scale).replace("-", " "), grounds)
+        note("scale", f"Read the response as {str(scale).replace('-', ' ')} ({grounds}).")
     if scale == STANDARD:
         return wells
     fraction = pl.col("viability") / (100 if scale.percent else 1)
@@ -121,7 +123,9 @@ def _is_percent(values: pl.Series, untreated: float | None, header: Scale) -> bo
     if max(typical, untreated or 0) > 250:
         raise _UnsettledError(
             f"The responses are around {typical:.0f}, too large for percentages. If they are raw "
-            "signals, name the column with --column signal=HEADER. Otherwise they need a scale."
+            "signals, name the column with ",
+            column("signal"),
+            ". Otherwise they need a scale.",
         )
     near_one = viability and untreated is not None and 0.7 <= untreated <= 1.4
     found = None

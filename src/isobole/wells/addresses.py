@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from string import ascii_uppercase
 from typing import NamedTuple
 
@@ -38,7 +39,7 @@ def row_numbers(labels: Iterable[str]) -> dict[str, int]:
     pairs = {label for label in given if re.fullmatch("[A-Ha-h][A-Da-d]", label)}
     if pairs == given and any(label[0] not in "Aa" or label.istitle() for label in pairs):
         return {p: 4 * _ROW_NUMBERS[p[0].upper()] - 4 + _ROW_NUMBERS[p[1].upper()] for p in pairs}
-    numbers = {label: _ROW_NUMBERS[label.upper()] for label in given if _is_row_name(label)}
+    numbers = {text: _ROW_NUMBERS[text.upper()] for text in given if text.upper() in _ROW_NUMBERS}
     lower = {label for label in numbers if label.islower()}
     if lower <= set("abcdef") and any(numbers[label] > 16 for label in numbers.keys() - lower):
         numbers |= {label: numbers[label] + 26 for label in lower}
@@ -72,18 +73,12 @@ def rows_and_columns(wells: pl.Series, *, strict: bool = True) -> pl.DataFrame:
     places = parse_wells(distinct)
     if strict and (wrong := sorted(set(distinct) - places.keys())):
         raise InputError(f"{listed(map(repr, wrong))}: not a well. Name wells like A1 or P24.")
-    return pl.DataFrame(
-        {
-            axis: names.replace_strict(
-                {name: place[index] for name, place in places.items()},
-                default=None,
-                return_dtype=pl.Int64,
-            )
-            for index, axis in enumerate(("row", "column"))
-        }
-    )
+    rows = [(name, *place) for name, place in places.items()]
+    known = pl.DataFrame(rows, {"well": str, "row": int, "column": int}, orient="row")
+    return names.to_frame("well").join(known, "well", "left", maintain_order="left").drop("well")
 
 
+@cache
 def well_name(row: int, column: int) -> str:
     """The standard name: A01 to AF48."""
     return f"{ROW_NAMES[row - 1]}{column:02}"
@@ -99,7 +94,3 @@ def well_names(row: str | pl.Expr = "row", column: str | pl.Expr = "column") -> 
 def standard_wells(wells: pl.Series) -> pl.Series:
     """Names in any scheme as standard names."""
     return rows_and_columns(wells).select(well_names()).to_series()
-
-
-def _is_row_name(label: str) -> bool:
-    return label.upper() in _ROW_NUMBERS

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from isobole.errors import InputError, NoRowsError, listed
+from isobole.remedies import Part
 from isobole.wells.schema import (
     DOSE_COLUMNS,
     NUMBER_COLUMNS,
@@ -46,7 +47,7 @@ def checked(frame: Frame, required: Sequence[str]) -> pl.DataFrame:
     return table.drop(LINE, strict=False)
 
 
-def refuse(table: pl.DataFrame, wrong: pl.Expr | pl.Series, column: str, remedy: str) -> None:
+def refuse(table: pl.DataFrame, wrong: pl.Expr | pl.Series, column: str, *remedy: Part) -> None:
     """Raise an InputError that names the first row where `wrong` holds, if there is one."""
     rows = table.select(wrong).to_series().arg_true()
     if rows.is_empty():
@@ -56,7 +57,7 @@ def refuse(table: pl.DataFrame, wrong: pl.Expr | pl.Series, column: str, remedy:
     value = table[column][row]
     others = f" (and {len(rows) - 1:,} more like it)" if len(rows) > 1 else ""
     shown = "empty" if value is None else repr(value)
-    raise InputError(f"In {place}, {column} is {shown}{others}. {remedy}")
+    raise InputError(f"In {place}, {column} is {shown}{others}. ", *remedy)
 
 
 def as_polars(frame: Frame) -> pl.DataFrame:

@@ -1,19 +1,16 @@
 """Which drugs the measured pairs join up. Little can be said of a pair that they do not."""
 
-import logging
-
 import numpy as np
 import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from isobole.errors import listed
+from isobole.notices import note, warn
 from isobole.numerics.arrays import Integers
 from isobole.wells.schema import MATRIX, has_doses
 from isobole.wells.space import Conditions, Space
 from isobole.wells.table import order_pairs
-
-log = logging.getLogger(__name__)
 
 NO_DATA = -1
 
@@ -42,24 +39,27 @@ def name_the_gaps(pairs: pl.DataFrame) -> None:
     space = Space.of(pairs)
     measured, names = space.encode(pairs.drop_nulls("value")), np.array(space.drugs)
     if shams := np.count_nonzero(measured.is_sham):
-        log.info("Rows that pair a drug with itself are not fitted: there are %s.", f"{shams:,}")
+        note("shams", f"Rows that pair a drug with itself are not fitted: there are {shams:,}.")
     parts = parts_of(measured)[1:]
     if (parts == NO_DATA).any():
-        log.warning("These drugs have no data: %s.", listed(names[parts == NO_DATA], most=20))
+        warn("no-data", f"These drugs have no data: {listed(names[parts == NO_DATA], most=20)}.")
     groups = sorted((names[parts == part] for part in set(parts) - {NO_DATA}), key=len)
     if len(groups) > 1:
-        log.warning(
-            "The design is in %s disconnected parts: %s. Predictions across them are weak until "
-            "a measured pair joins them.",
-            len(groups),
-            listed(f"({listed(group, most=4)})" for group in groups),
+        shown = listed(f"({listed(group, most=4)})" for group in groups)
+        warn(
+            "disconnected",
+            f"The design is in {len(groups)} disconnected parts: {shown}. Predictions across them "
+            "are weak until a measured pair joins them.",
         )
     elif split := [
         sample
         for sample, own in zip(space.samples, parts_by_sample(measured), strict=True)
         if len(set(own) - {NO_DATA}) > 1
     ]:
-        log.warning("On these samples the design is in disconnected parts: %s.", listed(split))
+        warn(
+            "disconnected",
+            f"The design is in disconnected parts on these samples: {listed(split)}.",
+        )
 
 
 def with_measured_values(table: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:

@@ -1,14 +1,12 @@
 """Names that differ only in case or outer spaces are one name."""
 
-import logging
 from collections.abc import Sequence
 
 import polars as pl
 
 from isobole.errors import listed
+from isobole.notices import note
 from isobole.wells.schema import MATRIX
-
-log = logging.getLogger(__name__)
 
 
 def folded(column: str | pl.Expr) -> pl.Expr:
@@ -41,7 +39,7 @@ def unify_names(table: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
     if spellings.is_empty():
         return table
     respelled = dict(spellings.select("name", "usual").iter_rows())
-    log.info("Read %s.", listed(f"{old!r} as {new!r}" for old, new in respelled.items()))
+    note("respelled", f"Read {listed((f'{old!r} as {new!r}' for old, new in respelled.items()))}.")
     return table.with_columns(pl.col(columns).replace(respelled))
 
 

@@ -1,14 +1,11 @@
 """Signals as viability, by each plate's own controls."""
 
-import logging
-
 import polars as pl
 
 from isobole.errors import InputError, listed
+from isobole.notices import note, warn
 from isobole.numerics.robust import MAD_TO_SD
 from isobole.wells.schema import NEGATIVE, POSITIVE
-
-log = logging.getLogger(__name__)
 
 # A failed control is far from its fellows by both measures, so that a tight cluster of three
 # or a noisy plate loses none.
@@ -79,15 +76,15 @@ def _report(levels: pl.DataFrame) -> None:
             "nothing to normalise to. Give the untreated wells the role negative."
         )
     if names := plates(pl.col("window").is_null()):
-        log.warning(
-            "No viability for plate %s: the negative controls are missing or equal the positive.",
-            names,
+        warn(
+            "no-controls",
+            f"No viability for plate {names}: the negative controls are missing or "
+            "equal the positive.",
         )
     if names := plates(pl.col(POSITIVE).is_null() & pl.col("window").is_not_null()):
-        log.info("No positive control or blank on plate %s: a signal of 0 is viability 0.", names)
-    if names := plates(pl.col("failed") > 0):
-        log.info(
-            "Normalised without %d outlying control wells, on plate %s.",
-            levels["failed"].sum(),
-            names,
+        note(
+            "no-blanks", f"No positive control or blank on plate {names}: signal 0 is viability 0."
         )
+    if names := plates(pl.col("failed") > 0):
+        count = levels["failed"].sum()
+        note("outliers", f"Normalised without {count} outlying control wells, on plate {names}.")

@@ -1,18 +1,16 @@
 """Conditions that a user asks about, set beside the measured ones."""
 
-import logging
-
 import numpy as np
 import polars as pl
 
 from isobole.errors import InputError, listed
+from isobole.notices import note, warn
+from isobole.remedies import Option
 from isobole.wells.checks import refuse
 from isobole.wells.schema import has_doses
 from isobole.wells.space import Space
 from isobole.wells.table import as_conditions, as_pairs
 from isobole.wells.units import drug_units
-
-log = logging.getLogger(__name__)
 
 _NEAR_TESTED = 0.5  # Decades of dose.
 
@@ -40,8 +38,8 @@ def _name_the_unmeasured(known: Space, asked: Space) -> None:
         ("drugs", asked.drugs, known.find_drugs(asked.drugs)),
     ):
         if new := [name for name, number in zip(names, found, strict=True) if number < 0]:
-            log.warning(
-                "These %s have no data, so their intervals are wide: %s.", kind, listed(new)
+            warn(
+                "no-data", f"These {kind} have no data, so their intervals are wide: {listed(new)}."
             )
 
 
@@ -55,6 +53,7 @@ def _check_unstated_units(known: Space, asked: Space) -> None:
     if 2 * np.count_nonzero((lowest <= log_dose) & (log_dose <= highest)) < len(drug):
         raise InputError(
             f"Only one of the tables states its dose units, and in {units} their doses are far "
-            "apart. Add a unit column to the other, or give --dose-unit."
+            "apart. Add a unit column to the other, or give ",
+            Option("dose_unit"),
         )
-    log.info("Took the doses that state no unit to be in %s, like the others.", units)
+    note("assumed-unit", f"Took the doses that state no unit to be in {units}, like the others.")

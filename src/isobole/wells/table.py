@@ -1,10 +1,9 @@
 """A user's frame as a table of wells, of conditions, or of one number a pair."""
 
-import logging
-
 import polars as pl
 
 from isobole.errors import InputError
+from isobole.notices import warn
 from isobole.wells.checks import checked, refuse
 from isobole.wells.names import folded, unify_names
 from isobole.wells.schema import (
@@ -20,8 +19,6 @@ from isobole.wells.schema import (
     slots_of,
 )
 from isobole.wells.units import convert_units
-
-log = logging.getLogger(__name__)
 
 _SLOT_FIELDS = ("drug", "dose", "unit", "level")
 
@@ -61,7 +58,7 @@ def measurements(table: pl.DataFrame) -> pl.DataFrame:
     if unread := table[readout].null_count():
         if unread == table.height:
             raise InputError(f"No row has a {readout}. Fill in the measured ones.")
-        log.warning("Left out %s of %s rows: no %s.", f"{unread:,}", f"{table.height:,}", readout)
+        warn("unmeasured-rows", f"Left out {unread:,} of {table.height:,} rows: no {readout}.")
     return table.drop_nulls(readout)
 
 

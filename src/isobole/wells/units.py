@@ -1,15 +1,14 @@
 """Dose units: molar doses become µM and mass doses µg/mL."""
 
-import logging
 import re
 import unicodedata
 
 import polars as pl
 
 from isobole.errors import InputError, listed
+from isobole.notices import note
+from isobole.remedies import Option
 from isobole.wells.schema import SHARED_UNIT_COLUMNS, slots_of
-
-log = logging.getLogger(__name__)
 
 MICROMOLAR, MICROGRAMS_PER_ML = "µM", "µg/mL"
 
@@ -46,7 +45,7 @@ def convert_units(table: pl.DataFrame) -> pl.DataFrame:
         given = table.select(pl.coalesce(*sources, pl.lit(None, pl.String))).to_series()
         parsed = {text: parse_unit(text) or (text, 1.0) for text in given.drop_nulls().unique()}
         if labels := [text for text in parsed if parse_unit(text) is None]:
-            log.info("Doses in %s are not converted to another unit.", listed(sorted(labels)))
+            note("own-unit", f"Doses in {listed(sorted(labels))} are kept in that unit.")
         factors = {text: factor for text, (_, factor) in parsed.items() if factor != 1}
         if factors:
             scaled = pl.col(dose) * given.replace_strict(factors, default=1.0)
@@ -72,7 +71,8 @@ def drug_units(table: pl.DataFrame) -> dict[str, str]:
         if "no unit" in units:
             raise InputError(
                 f"Only some doses of {drug} state a unit ({listed(units)}). "
-                "Add it to the others, or give --dose-unit."
+                "Add it to the others, or give ",
+                Option("dose_unit"),
             )
         raise InputError(
             f"{drug} has doses in units that cannot be converted ({listed(units)}). "

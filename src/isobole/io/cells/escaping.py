@@ -4,13 +4,11 @@ Text that would start a formula gets a leading apostrophe. So does text that alr
 apostrophes before such a start, which makes the change reversible.
 """
 
-import re
-
 import polars as pl
 
 _FORMULA = r"'*[=+\-@\t\r]"
 _NUMBER = r"^-[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?$"
-_ESCAPED = re.compile(f"^'({_FORMULA})")
+ESCAPED = f"^'({_FORMULA})"
 
 
 def escaped(text: pl.Series) -> pl.Series:
@@ -22,8 +20,4 @@ def escaped(text: pl.Series) -> pl.Series:
 
 
 def unescaped(text: pl.Series) -> pl.Series:
-    return text.str.replace(_ESCAPED.pattern, "$1") if text.str.starts_with("'").any() else text
-
-
-def unescaped_cell(text: str) -> str:
-    return _ESCAPED.sub(r"\1", text)
+    return text.str.replace(ESCAPED, "$1") if text.str.starts_with("'").any() else text

@@ -1,21 +1,20 @@
 """Numbers as people write them: with decimal commas, digit groups, units and words for missing."""
 
-import logging
 import re
 from collections.abc import Sequence
 
 import polars as pl
 
 from isobole.errors import listed
+from isobole.notices import warn
+from isobole.remedies import Option
 from isobole.wells.checks import MISSING_WORDS, refuse
 from isobole.wells.units import parse_unit
-
-log = logging.getLogger(__name__)
 
 _QUANTITY = r"^([+\-−]?(?:[0-9][0-9.,'\s]*|[.,][0-9]+)(?:[eE][+\-−]?[0-9]+)?)\s*([^0-9\s.,].*)?$"
 _QUANTITY_CELL = re.compile(_QUANTITY)
 _OUT_OF_RANGE = r"(?i)^(ovrflw|over|overflow|#sat|missed|invalid|\?+)$"
-_SAY_WHICH = "That mark may be for decimals or thousands: give --decimal point or comma."
+_SAY_WHICH = "That mark may be for decimals or thousands. Say which with ", Option("decimal")
 _GROUPED = r"^[+-]?[1-9][0-9]{{0,2}}(?:[{mark}][0-9]{{3}})+(?:[{other}][0-9]*)?$"
 _EITHER = r"^[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$"
 
@@ -78,7 +77,7 @@ def _refuse_possible_thousands(table: pl.DataFrame) -> None:
     ):
         either = signals.str.contains(_EITHER.format(mark="."))
         if (either | ~signals.str.contains("[.,]")).all():
-            refuse(table, either, "signal", _SAY_WHICH)
+            refuse(table, either, "signal", *_SAY_WHICH)
 
 
 def _own_type(column: pl.Series) -> pl.Series:
@@ -119,7 +118,7 @@ def _decimal_mark(table: pl.DataFrame, names: Sequence[str]) -> str:
     open_marks = "," if comma == point else "." if comma else ""
     for name in names if open_marks else ():
         either = pl.col(name).str.contains(_EITHER.format(mark=open_marks))
-        refuse(table, either, name, _SAY_WHICH)
+        refuse(table, either, name, *_SAY_WHICH)
     return "either" if comma and point else "comma" if comma else "point"
 
 
@@ -140,5 +139,5 @@ def _checked(table: pl.DataFrame, numbers: pl.Series, strict: bool) -> pl.Series
         refuse(table, wrong, numbers.name, "Write a number there, or leave the cell empty.")
     if unread.any():
         words = listed(text.filter(unread).unique(maintain_order=True), most=4)
-        log.warning("Read %d cells as missing, not as zero: %s.", unread.sum(), words)
+        warn("missing-cells", f"Read {unread.sum():,} cells as missing, not as zero: {words}.")
     return numbers

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import logging
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -12,14 +11,14 @@ from itertools import islice, zip_longest
 from pathlib import Path
 
 import polars as pl
+from charset_normalizer import from_bytes
 
 from isobole.errors import InputError
 from isobole.io import limits
-from isobole.io.cells.escaping import unescaped, unescaped_cell
+from isobole.io.cells.escaping import ESCAPED, unescaped
 from isobole.io.parts import Origin
+from isobole.io.reading import account_of
 from isobole.wells.checks import LINE, stripped
-
-log = logging.getLogger(__name__)
 
 Row = list[str]
 
@@ -27,7 +26,7 @@ HEAD_ROWS = 60
 """A table's header is looked for in this many rows."""
 
 _SMALL_BYTES = 1 << 20
-_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{3}|[\x80-\xff]{2}M")
+_ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 _SEPARATORS = ",;\t|"
 _SEPARATOR_IN_CELL = re.compile(r"[;\t|]|(?<!\d),|,(?!\d)|,.*,")
 
@@ -123,7 +122,7 @@ class TextSheet(Sheet):
             start = file.read(_SMALL_BYTES)
         if self.size > _SMALL_BYTES and b"\0" not in start:
             start = start[: start.rfind(b"\n") + 1] or start
-        self.start = _decoded(start)
+        self.start = self._decoded(start)
         self.plain = b"\0" not in start and start.count(b"\r") == start.count(b"\r\n")
         self.separator = _separator(self.start[:20_000])
 
@@ -135,7 +134,7 @@ class TextSheet(Sheet):
     def rows(self) -> list[Row]:
         limits.GRID_FILE_BYTES.check(self.size)
         small = self.size <= _SMALL_BYTES
-        return self._split(self.start if small else _decoded(self.path.read_bytes()))
+        return self._split(self.start if small else self._decoded(self.path.read_bytes()))
 
     def below(self, header: int) -> pl.DataFrame:
         width = len(self.head[header])
@@ -151,6 +150,14 @@ class TextSheet(Sheet):
                     f"Put quotes around any name or number that holds {self.separator!r}."
                 )
         return cells
+
+    def _decoded(self, data: bytes) -> str:
+        # Left free to choose, a detector takes the lone µ of µM for Chinese.
+        best = from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=1.0).best()
+        if best is None:
+            raise InputError("The file is not text, Excel or Parquet. Save it as CSV in UTF-8.")
+        account_of(self.origin).encoding = _ENCODINGS[best.encoding]
+        return str(best)
 
     def _split(self, text: str, most: int | None = None) -> list[Row]:
         lines = csv.reader(
@@ -185,7 +192,7 @@ class TextSheet(Sheet):
         if self.plain:
             with suppress(pl.exceptions.ComputeError):  # Polars reads only UTF-8.
                 return parse(self.path)
-        text = _decoded(self.path.read_bytes())
+        text = self._decoded(self.path.read_bytes())
         return parse(text.replace("\r\n", "\n").replace("\r", "\n").encode())
 
 
@@ -217,22 +224,7 @@ def _as_rows(cells: pl.DataFrame) -> list[Row]:
 def _as_typed(text: str) -> str:
     """Undo both ways of protecting text from a spreadsheet."""
     protected = text.startswith('="') and text.endswith('"')
-    return text[2:-1] if protected else unescaped_cell(text)
-
-
-def _decoded(data: bytes) -> str:
-    if b"\0" not in data[:100]:
-        with suppress(UnicodeDecodeError):
-            return data.decode("utf-8-sig").replace("\0", "")
-        if not _OTHER_SCRIPT.search(data):  # A detector takes the lone µ of µM for Chinese.
-            return data.decode("cp1252", errors="replace")
-    from charset_normalizer import from_bytes
-
-    if (best := from_bytes(data).best()) is None:
-        raise InputError("The file is not text, Excel or Parquet. Save it as one of these.")
-    if not best.encoding.startswith("utf"):
-        log.warning("Read a file as %s. If names look wrong, save it as UTF-8.", best.encoding)
-    return str(best).removeprefix("\ufeff")
+    return text[2:-1] if protected else re.sub(ESCAPED, r"\1", text)
 
 
 def _separator(text: str) -> str:
@@ -240,16 +232,14 @@ def _separator(text: str) -> str:
     if text.startswith("sep=") and text[4:5] in tuple(_SEPARATORS):
         return text[4]
 
-    def whole_cells(separator: str) -> int:
-        rows = csv.reader(io.StringIO(text, newline=None), delimiter=separator)
-        cells = (text for row in rows if len(row) > 1 for text in row)
-        return sum(not _SEPARATOR_IN_CELL.search(text) for text in cells)
-
-    def divides_evenly(separator: str) -> bool:
-        rows = csv.reader(io.StringIO(text, newline=None), delimiter=separator)
-        widths = {len(row) for row in rows if row}
-        return len(widths) == 1 and widths != {1}
-
     present = [separator for separator in _SEPARATORS if separator in text] or [","]
-    present = list(filter(divides_evenly, present)) or present
-    return present[0] if len(present) == 1 else max(present, key=whole_cells)
+    if len(present) == 1:
+        return present[0]
+
+    def merit(separator: str) -> tuple[bool, int]:
+        rows = list(filter(None, csv.reader(io.StringIO(text, newline=None), delimiter=separator)))
+        cells = (text for row in rows if len(row) > 1 for text in row)
+        divides_evenly = len(set(map(len, rows))) == 1 and len(rows[0]) > 1
+        return divides_evenly, sum(not _SEPARATOR_IN_CELL.search(text) for text in cells)
+
+    return max(present, key=merit)

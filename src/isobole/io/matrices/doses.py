@@ -1,6 +1,5 @@
 """Matrices of doses (SynergyFinder, Combenefit or drawn by hand)."""
 
-import logging
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -16,10 +15,9 @@ from isobole.io.parts import Measured
 from isobole.io.scales import Scale
 from isobole.io.tables.conforming import in_schema
 from isobole.io.tables.headers import UNDOSED, Columns, key, meaning, scale_of, split_unit
+from isobole.notices import note
 from isobole.wells.checks import LINE
 from isobole.wells.units import parse_unit
-
-log = logging.getLogger(__name__)
 
 _LABELS = ("sample", "drug1", "drug2", "unit1", "unit2")
 _CELLS = ("dose1", "dose2", "viability")
@@ -66,8 +64,8 @@ def find_dose_matrices(sheet: Sheet, options: ReadOptions) -> Measured | None:
     schema = dict.fromkeys(("block", *_LABELS), pl.String) | {LINE: pl.Int64}
     table = pl.DataFrame(records, schema | dict.fromkeys(_CELLS, pl.String), orient="row")
     table = table.drop(name for name in _LABELS if table[name].is_null().all())
-    first = table.row(0, named=True)
-    log.info("Read %s down the rows and %s across the columns.", first["drug1"], first["drug2"])
+    down, across = table.select("drug1", "drug2").row(0)
+    note("orientation", f"Read {down} down the rows and {across} across the columns.")
     table, scale = in_schema(table, Columns({}, {}, ["viability"], scale), options, typed=True)
     return Measured(sheet.origin, table, scale, numbered_blocks=True)
 

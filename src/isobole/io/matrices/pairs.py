@@ -1,17 +1,14 @@
 """Matrices of drug by drug, with one number for each pair."""
 
-import logging
-
 import polars as pl
 
 from isobole.io.cells.numbers import is_number, with_numbers
 from isobole.io.cells.sheets import Row, Sheet, cell, filled
 from isobole.io.options import ReadOptions
 from isobole.io.parts import Measured
+from isobole.notices import note
 from isobole.wells.checks import LINE
 from isobole.wells.names import fold, folded
-
-log = logging.getLogger(__name__)
 
 _TITLE_ROWS = 12
 
@@ -55,7 +52,7 @@ def _pairs(sheet: Sheet, header: int, row: Row, left: int, options: ReadOptions)
         filler = part["value"].n_unique() == 1 if where == 0 else (part["value"] == 0).all()
         if filler and 1 < part.height < table.height:
             what = "diagonal" if where == 0 else "triangle"
-            log.info("Left out a %s that holds only %g.", what, part["value"][0])
+            note("filler", f"Left out a {what} that holds only {part['value'][0]:g}.")
             table = table.filter(pl.col("side").ne_missing(where))
     mirrored = pl.struct(
         a=pl.min_horizontal(one, other), b=pl.max_horizontal(one, other), c="value"

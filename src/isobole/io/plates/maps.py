@@ -1,6 +1,5 @@
 """Plate maps drawn as grids, gDR's manifests, and joining maps to reads on plate and well."""
 
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -19,12 +18,12 @@ from isobole.io.plates.roles import with_roles
 from isobole.io.tables.conforming import in_schema, in_slots, with_second_slot
 from isobole.io.tables.headers import key, match_columns, meaning
 from isobole.io.tables.long import named_columns
+from isobole.notices import note, warn
+from isobole.remedies import Option
 from isobole.wells.addresses import LARGEST_PLATE, standard_wells, well_name
 from isobole.wells.checks import LINE, as_text, checked, refuse
 from isobole.wells.names import fold, folded
 from isobole.wells.schema import EMPTY
-
-log = logging.getLogger(__name__)
 
 _LAYERS = re.compile(r"(drug|dose|unit)[\dc]?|sample|role|block|batch|replicate")
 _PLATE_LINE = re.compile(r"(?i)(?:plate|barcode|plate id) *[:=\t]\s*(.+)")
@@ -148,7 +147,7 @@ def mapped(
         plates = _matched(reads, names, layout["plate"].unique().to_list())
     else:
         plates = [own[0] for own in names]
-        log.info("The plate map names no plate, so it is the layout of every plate.")
+        note("shared-map", "The plate map names no plate, so it is the layout of every plate.")
         layout = pl.DataFrame({"plate": list(dict.fromkeys(plates))}).join(layout, how="cross")
     signals = reads_table(reads, plates, options.read)
     crowded = signals.filter(pl.col("read").n_unique().over("plate") > 1)
@@ -156,7 +155,8 @@ def mapped(
         own = crowded.filter(plate=crowded["plate"][0])["read"].unique(maintain_order=True)
         raise InputError(
             f"Plate {crowded['plate'][0]} has several reads: {listed(map(repr, own))}. "
-            "Choose one with --read, or leave out the file that you do not want."
+            "Leave out the file that you do not want, or choose one with ",
+            Option("read"),
         )
     return Measured((manifests or maps)[0].origin, _joined(signals.drop("read"), layout))
 
@@ -164,18 +164,16 @@ def mapped(
 def _joined(signals: pl.DataFrame, layout: pl.DataFrame) -> pl.DataFrame:
     place = ["plate", "well"]
     if unread := sorted(set(layout["plate"]) - set(signals["plate"])):
-        log.warning("No read was given for plate %s.", listed(unread))
+        warn("unread-plates", f"No read was given for plate {listed(unread)}.")
     lacking = layout.join(signals, on=place, how="anti").filter(
         ~pl.col("plate").is_in(unread) & (pl.col("role") != EMPTY)
     )
     if not lacking.is_empty():
         shown = listed((f"{p} {w}" for p, w in lacking.select(place).sort(place).rows()), most=3)
-        log.warning(
-            "Left out %d wells of the plate map that were not read: %s.", len(lacking), shown
-        )
+        warn("unread-wells", f"{len(lacking):,} wells of the plate map were not read: {shown}.")
     wells = signals.join(layout, on=place, how="left", maintain_order="left")
     if unmapped := wells["role"].null_count():
-        log.info("%d wells that are not in the plate map have the role empty.", unmapped)
+        note("unmapped-wells", f"{unmapped:,} wells that are not in the plate map are empty.")
     return wells.with_columns(pl.col("role").fill_null(EMPTY))
 
 
@@ -200,7 +198,7 @@ def _matched(reads: Sequence[PlateRead], names: list[list[str]], known: list[str
     if renamed := [
         f"{own} as {plate}" for plate, own in owners.items() if fold(own) != fold(plate)
     ]:
-        log.info("Matched plates to the map by file, sheet or number: %s.", listed(renamed, most=4))
+        note("matched-plates", f"Matched by file, sheet or number: {listed(renamed, most=4)}.")
     return plates
 
 

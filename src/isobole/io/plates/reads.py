@@ -1,6 +1,5 @@
 """Finding the raw reads in a plate reader's export."""
 
-import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -34,10 +33,9 @@ from isobole.io.plates.vendors import (
     refuse_other_than_endpoints,
 )
 from isobole.io.tables.headers import key, meaning
-from isobole.wells.addresses import LARGEST_PLATE, PLATE_FORMATS, well_name
+from isobole.notices import note
+from isobole.wells.addresses import PLATE_FORMATS, well_name
 from isobole.wells.checks import LINE, MISSING_WORDS, as_text
-
-log = logging.getLogger(__name__)
 
 _LIST_LABELS = {
     "barcode": ("barcode", "platebarcode", "plate", "plateid", "platename"),
@@ -48,11 +46,7 @@ _NOT_A_SIGNAL = re.compile(
     r"row|col(umn)?|[xy]|scan[xy]|repeat|group|type|content|sample.*|.*time.*|.*temp.*|flashes.*|"
     r"loop.*|cycle.*|index|id|name|replicate|\d+well"
 )
-_WELL_NAMES = {
-    (r, c): well_name(r, c)
-    for r in range(1, LARGEST_PLATE.rows + 1)
-    for c in range(1, LARGEST_PLATE.columns + 1)
-}
+_TIME = re.compile(r".*\d+ ?(s|min|h)\b.*|\d+:\d\d.*")
 
 
 class _Found(NamedTuple):
@@ -76,7 +70,7 @@ def find_plate_reads(sheet: Sheet, options: ReadOptions) -> list[PlateRead]:
         )
     unmarked = [f"line {one.line}" for one in found if marked and one.context.raw is None]
     if unmarked:
-        log.info("%s: left out grids not marked as raw, at %s.", sheet.origin, listed(unmarked))
+        note("unmarked-grids", f"Not marked as raw: {listed(unmarked)}.", place=sheet.origin)
     return _as_reads(sheet, _merged(raw), options) if raw else []
 
 
@@ -125,10 +119,9 @@ def _in_lists(rows: Sequence[Row], options: ReadOptions) -> Iterator[_Found]:
         }
         if used["barcode"] and "plate" in headers and key(used["barcode"]) != "plate":
             used["label"] = used["label"] or headers["plate"]
-        labels = [
-            _filled_down(found.columns.get(h or "", [""] * len(found.places)))
-            for h in used.values()
-        ]
+        columns = (found.columns.get(h or "", [""] * len(found.places)) for h in used.values())
+        # Magellan names the plate in the first row only.
+        labels: list[Row] = [[*accumulate(c, lambda above, text: text or above)] for c in columns]
         for header in _signal_headers(found, set(used.values()), options):
             groups: dict[tuple[str, ...], list[tuple[Place, str]]] = defaultdict(list)
             for place, text, *label in zip(
@@ -143,12 +136,6 @@ def _in_lists(rows: Sequence[Row], options: ReadOptions) -> Iterator[_Found]:
                 yield from (_Found(own, run, found.start + 1) for run in _runs(cells))
 
 
-def _filled_down(labels: Row) -> Row:
-    """Magellan names the plate in the first row only."""
-    filled_down: Iterator[str] = accumulate(labels, lambda above, text: text or above)
-    return list(filled_down)
-
-
 def _signal_headers(found: WellList, labels: set[str | None], options: ReadOptions) -> list[str]:
     if "signal" in options.columns:
         wanted = set(map(key, several(options.columns["signal"])))
@@ -161,10 +148,7 @@ def _signal_headers(found: WellList, labels: set[str | None], options: ReadOptio
     meant = {header: meaning(header) for header in numeric}
     named = [h for h, m in meant.items() if (m and m.name == "signal") or "rawdata" in key(h)]
     named = [header for header in named if not CALCULATED.search(header)]
-    if (
-        sum(bool(re.fullmatch(r".*\d+ ?(s|min|h)\b.*|\d+:\d\d.*", h)) for h in numeric)
-        > MOST_REPEATS
-    ):
+    if sum(bool(_TIME.fullmatch(header)) for header in numeric) > MOST_REPEATS:
         raise not_an_endpoint(f"Line {found.start + 1}")
     return named or [
         header
@@ -229,7 +213,7 @@ def _as_reads(sheet: Sheet, found: list[_Found], options: ReadOptions) -> list[P
         signals = signals.set(~signals.is_finite().fill_null(True), None)
     reads, offset = [], 0
     for (context, _, _), order in zip(found, places, strict=True):
-        wells = [_WELL_NAMES[place] for place in order]
+        wells = [well_name(*place) for place in order]
         own = signals.slice(offset, len(wells))
         name = context.read or "signal"
         barcode = as_text(pl.Series([context.barcode]))[0] or ""

@@ -1,6 +1,5 @@
 """Naming the plates of all files' reads, and listing them as `plate, well, read, signal`."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -10,9 +9,8 @@ from isobole.errors import listed, unknown
 from isobole.io.cells.sheets import filled
 from isobole.io.parts import PlateRead
 from isobole.io.plates.vendors import MOST_REPEATS, not_an_endpoint
+from isobole.notices import warn
 from isobole.wells.names import fold
-
-log = logging.getLogger(__name__)
 
 
 def plate_names(reads: Sequence[PlateRead]) -> list[list[str]]:
@@ -30,13 +28,8 @@ def plate_names(reads: Sequence[PlateRead]) -> list[list[str]]:
         file = stem if len(folders[stem]) == 1 else str(path)
         alone, own_sheet = len(in_file[path]) == 1, len(in_sheet[read.origin]) == 1
         shown = file if alone else f"{file} {read.label or sheet}".strip()
-        others = [
-            read.read,
-            sheet if own_sheet else "",
-            read.label,
-            read.label.removeprefix("Plate "),
-        ]
-        return filled([read.barcode, shown, *others]) or ["1"]
+        labels = sheet if own_sheet else "", read.label, read.label.removeprefix("Plate ")
+        return filled([read.barcode, shown, read.read, *labels]) or ["1"]
 
     return [names(read) for read in reads]
 
@@ -58,11 +51,11 @@ def reads_table(
         name = read.read if len(earlier) == 1 else f"{read.read} (read {len(earlier)})"
         labels.append((plate, name, read))
     if copies:
-        log.warning("Left out copies of reads already given: %s.", listed(dict.fromkeys(copies)))
+        warn("copy", f"Left out copies of reads already given: {listed(dict.fromkeys(copies))}.")
     if only is not None:
         wanted = _matching(only, {name for _, name, _ in labels})
         if lost := {p for p, _, _ in labels} - {p for p, name, _ in labels if name in wanted}:
-            log.warning("Left out plates with no read %s: %s.", only, listed(sorted(lost)))
+            warn("unread-plates", f"Left out plates with no read {only}: {listed(sorted(lost))}.")
         labels = [label for label in labels if label[1] in wanted]
     index = pl.int_range(len(labels), eager=True)
     owner = index.repeat_by(pl.Series([len(read.wells) for _, _, read in labels])).explode()

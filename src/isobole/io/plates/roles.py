@@ -1,17 +1,15 @@
 """Which wells are controls, and viability from their signals."""
 
-import logging
-
 import polars as pl
 
 from isobole.errors import InputError
 from isobole.io.options import ReadOptions, several
 from isobole.io.tables.headers import key
+from isobole.notices import note
+from isobole.remedies import Option
 from isobole.wells.checks import refuse
 from isobole.wells.normalisation import normalise
 from isobole.wells.schema import EMPTY, NEGATIVE, POSITIVE, TREATED, slots_of
-
-log = logging.getLogger(__name__)
 
 _CELLS_ALONE = "cells alone"
 """Untreated and without the solvent: the negative control only where no well has the solvent."""
@@ -58,8 +56,8 @@ def with_roles(table: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
     any_drug = pl.any_horizontal(dosed)
     if "role" in table.columns:
         unclear = pl.col("role").is_not_null() & stated.is_null() & ~any_drug
-        remedy = "Use negative, positive, treated or empty, or give it to --negative-control."
-        refuse(table, unclear, "role", remedy)
+        remedy = "Use negative, positive, treated or empty, or give it to "
+        refuse(table, unclear, "role", remedy, Option("negative_control"))
 
     def says(role: str) -> pl.Expr:
         return pl.any_horizontal(pl.lit(control).eq_missing(role) for control in named)
@@ -91,14 +89,15 @@ def normalised(wells: pl.DataFrame) -> pl.DataFrame:
     refuse(wells, sample.is_null(), "sample", "Name the sample of every well that has cells.")
     spare = (role == _CELLS_ALONE) & (role == NEGATIVE).any().over("plate", "sample")
     if count := wells.select(spare.sum()).item():
-        log.info("Normalised to the solvent controls; %d wells of cells alone are not used.", count)
+        note("solvent", f"Normalised to the solvent controls, not to {count:,} wells of cells.")
     wells = wells.with_columns(
         role=pl.when(spare).then(pl.lit(EMPTY)).otherwise(role.replace(_CELLS_ALONE, NEGATIVE))
     )
     if not (wells["role"] == NEGATIVE).any():
         raise InputError(
             "No well is a negative control, so there is nothing to normalise to. Call the "
-            "untreated wells DMSO, or give their name to --negative-control."
+            "untreated wells DMSO, or give their name to ",
+            Option("negative_control"),
         )
     unit = pl.when(shared).then(pl.format("{} ({})", "plate", sample)).otherwise("plate")
     groups = wells.select("plate", "role", "signal", unit=unit)

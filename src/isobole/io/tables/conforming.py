@@ -1,6 +1,5 @@
 """Columns that have been recognised, in the schema's names, types and slots."""
 
-import logging
 from collections.abc import Mapping, Sequence
 
 import polars as pl
@@ -10,16 +9,9 @@ from isobole.io.cells.numbers import split_units, with_numbers, with_own_types
 from isobole.io.options import ReadOptions
 from isobole.io.scales import Scale
 from isobole.io.tables.headers import UNDOSED, Columns, key
+from isobole.notices import note
 from isobole.wells.checks import LINE, MISSING_WORDS, as_text
-from isobole.wells.schema import (
-    LABEL_COLUMNS,
-    NUMBER_COLUMNS,
-    SLOTS,
-    TEXT_COLUMNS,
-    slots_of,
-)
-
-log = logging.getLogger(__name__)
+from isobole.wells.schema import LABEL_COLUMNS, NUMBER_COLUMNS, SLOTS, TEXT_COLUMNS, slots_of
 
 _STAND_INS = {
     "batch": ("screener", "site", "experiment"),
@@ -85,6 +77,20 @@ def with_second_slot(table: pl.DataFrame) -> pl.DataFrame:
     return table
 
 
+def treatments_in(
+    table: pl.DataFrame,
+    drugs: Mapping[str, tuple[str, str | None]],
+    well: Sequence[str],
+    options: ReadOptions,
+) -> pl.DataFrame:
+    """A column of doses for each of `drugs`, with its name and unit, as `drug, dose, unit`."""
+    table = with_numbers(table, list(drugs), options.decimal)
+    return pl.concat(
+        table.select(*well, drug=pl.lit(drug), dose=header, unit=pl.lit(unit, pl.String))
+        for header, (drug, unit) in drugs.items()
+    ).with_columns(pl.col("unit").fill_null(pl.lit(options.dose_unit)))
+
+
 def in_slots(treatments: pl.DataFrame, well: Sequence[str]) -> pl.DataFrame:
     """Rows of `drug, dose, unit` as one row for each `well`. A drug given twice is added up."""
     summed = treatments.group_by(*well, "drug", "unit", maintain_order=True).agg(
@@ -112,7 +118,7 @@ def _with_stand_ins(table: pl.DataFrame) -> pl.DataFrame:
     for name, spellings in _STAND_INS.items():
         found = [headers[word] for word in spellings if word in headers]
         if found and name not in table.columns:
-            log.info("Took column %s as the %s.", found[0], name)
+            note("runs", f"Took column {found[0]} as the {name}.")
             table = table.with_columns(as_text(table[found[0]]).alias(name))
     return table
 

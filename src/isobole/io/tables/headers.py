@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from isobole.errors import InputError, listed, unknown
 from isobole.io.cells.sheets import Row, filled
-from isobole.io.options import several
+from isobole.io.options import column, several
 from isobole.io.scales import Scale
 from isobole.wells.schema import NUMBER_COLUMNS, TEXT_COLUMNS
 from isobole.wells.units import parse_unit
@@ -195,9 +195,7 @@ def _best(name: str, rivals: list[tuple[int, str]]) -> str:
     best = [header for rank, header in rivals if rank == min(rivals)[0]]
     repeated = [h for _, h in rivals if _REPEATED.sub("", h) == best[0]]
     if len(tied := max(best, repeated, key=len)) > 1:
-        raise InputError(
-            f"Columns {listed(tied)} could each be {name}. Choose with --column {name}=HEADER."
-        )
+        raise InputError(f"Columns {listed(tied)} could each be {name}. Choose: ", column(name))
     return best[0]
 
 
@@ -218,8 +216,9 @@ def _responses(chosen: Mapping[str, list[str]], candidates: list[str]) -> tuple[
     picked = exact or [h for h in single if scale_of(h).inhibition is False] or single or numbered
     if len(picked) > 1:
         raise InputError(
-            f"Columns {listed(picked)} could each be the response. Choose with "
-            "--column response=HEADER, once for each if they are replicates."
+            f"Columns {listed(picked)} could each be the response. Choose with ",
+            column("response"),
+            ", once for each if they are replicates.",
         )
     return picked, scale_of(picked[0])
 

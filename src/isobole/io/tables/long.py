@@ -1,6 +1,5 @@
 """Long tables: what kind a sheet holds, and which of its columns are which."""
 
-import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,23 +7,19 @@ from dataclasses import replace
 import polars as pl
 
 from isobole.errors import InputError, listed
-from isobole.io.cells.numbers import with_numbers
 from isobole.io.cells.sheets import Sheet
-from isobole.io.options import ReadOptions, several
+from isobole.io.options import ReadOptions, column, several
 from isobole.io.parts import Measured, PlateMap
 from isobole.io.plates.grids import address_columns, joined_address
 from isobole.io.reading import account_of
-from isobole.io.tables.conforming import in_schema, in_slots
+from isobole.io.tables.conforming import in_schema, in_slots, treatments_in
 from isobole.io.tables.headers import Columns, key, match_columns, split_unit
+from isobole.notices import note, warn
+from isobole.remedies import Option
 from isobole.wells.checks import LINE, refuse
 from isobole.wells.names import folded
-from isobole.wells.schema import (
-    DOSE_COLUMNS,
-    SLOTS,
-)
+from isobole.wells.schema import DOSE_COLUMNS, SLOTS
 from isobole.wells.units import parse_unit
-
-log = logging.getLogger(__name__)
 
 _BREEZE = {"screenname", "wellsignal", "concentration"}
 _SUMMARY_ROW = r"^(grand )?(totals?|sum|mean|average):?$"
@@ -79,7 +74,7 @@ def read_long_table(sheet: Sheet, header: int, options: ReadOptions) -> Measured
     if columns.responses and "dose1" not in columns.named:
         columns = _as_value(table, columns)
     if set(map(key, headers)) >= _BREEZE and not options.dose_unit and not columns.units:
-        log.info("Took the doses of a Breeze table as nM; --dose-unit says otherwise.")
+        note("assumed-unit", "Took the doses of a Breeze table as nM; see ", Option("dose_unit"))
         options = replace(options, dose_unit="nM")
     account_of(sheet.origin).columns = dict.fromkeys(columns.responses, "response") | {
         header: name for name, header in columns.named.items()
@@ -88,7 +83,7 @@ def read_long_table(sheet: Sheet, header: int, options: ReadOptions) -> Measured
     if not {"viability", "value", "well"} & set(table.columns):
         table = _with_well_from_row_and_column(table)
     if "drug1" not in table.columns:
-        log.warning("%s: no column names a drug, so only the plates can be judged.", sheet.origin)
+        warn("no-drugs", "With no drugs, only the plates can be judged.", place=sheet.origin)
     if not {"viability", "signal", "value"} & set(table.columns) and "well" in table.columns:
         return PlateMap(sheet.origin, table)
     _require_columns(table)
@@ -118,12 +113,9 @@ def _drug_headers(headers: Sequence[str]) -> dict[str, tuple[str, str]]:
 
 def _from_column_for_each_drug(table: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
     drugs = _drug_headers(table.columns)
-    log.info("Read columns %s as doses of those drugs.", listed(drugs))
-    table = with_numbers(table, list(drugs), options.decimal).with_row_index("_row")
-    treatments = pl.concat(
-        table.select("_row", drug=pl.lit(name), dose=header, unit=pl.lit(unit))
-        for header, (name, unit) in drugs.items()
-    ).filter(pl.col("dose") != 0)
+    note("drug-columns", f"Read columns {listed(drugs)} as doses of those drugs.")
+    table = table.with_row_index("_row")
+    treatments = treatments_in(table, drugs, ["_row"], options).filter(pl.col("dose") != 0)
     slots = in_slots(treatments, ["_row"])
     return table.drop(drugs).join(slots, on="_row", how="left", maintain_order="left").drop("_row")
 
@@ -142,9 +134,7 @@ def _with_well_from_row_and_column(table: pl.DataFrame) -> pl.DataFrame:
     found = [table.columns[index] for index in address_columns(table.columns)]
     if len(found) != 2:
         return table
-    names = [
-        joined_address(*place) for place in table.select(found).cast(pl.String).fill_null("").rows()
-    ]
+    names = [joined_address(*at) for at in table[found].cast(pl.String).fill_null("").rows()]
     return table.drop(found).with_columns(well=pl.Series(names, dtype=pl.String))
 
 
@@ -154,7 +144,7 @@ def _without_footnotes(table: pl.DataFrame) -> pl.DataFrame:
         line, first, *rest = table.row(-1)
         if any(rest):
             break
-        log.info("Left out line %d, which holds only %r.", line, first)
+        note("footnote", f"Left out line {line:,}, which holds only {first!r}.")
         table = table.head(-1)
     return table
 
@@ -164,7 +154,9 @@ def _warn_of_unmatched(table: pl.DataFrame, options: ReadOptions) -> None:
     for name, wanted in options.columns.items():
         for header in several(wanted):
             if key(header) not in keys and name not in table.columns:
-                log.warning("There is no column %s to use as %s. %s", header, name, _has(table))
+                warn(
+                    "unknown-column", f"There is no column {header} to use as {name}. {_has(table)}"
+                )
 
 
 def _require_columns(table: pl.DataFrame) -> None:
@@ -174,8 +166,8 @@ def _require_columns(table: pl.DataFrame) -> None:
         doses = [name for name in table.columns if re.search("(?i)dose|conc", name)]
         if doses and table.select(present & {"sample", *needed}).is_duplicated().any():
             raise InputError(
-                f"Pairs are repeated, so {listed(doses)} may hold doses. Name them with "
-                "--column dose1=HEADER and --column dose2=HEADER, or remove them."
+                f"Pairs are repeated, so {listed(doses)} may hold doses. Remove them, or give ",
+                Option("columns", {"dose1": "HEADER", "dose2": "HEADER"}),
             )
     else:
         slots = [n for n in SLOTS if present & {f"drug{n}", f"dose{n}"}]
@@ -184,8 +176,7 @@ def _require_columns(table: pl.DataFrame) -> None:
     if missing := [name for name in needed if name not in present]:
         option = "response" if missing[0] == "viability" else missing[0]
         raise InputError(
-            f"There is no column {listed(missing)}. {_has(table)} "
-            f"Add it, or name it with --column {option}=HEADER."
+            f"There is no column {listed(missing)}. {_has(table)} Add it, or give ", column(option)
         )
 
 

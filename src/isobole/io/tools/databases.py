@@ -1,6 +1,5 @@
 """The public screens' own tables: ALMANAC, GDSC and NCATS."""
 
-import logging
 from collections.abc import Mapping, Sequence
 
 import polars as pl
@@ -12,12 +11,12 @@ from isobole.io.parts import Measured, NcatsFile, Origin
 from isobole.io.scales import Scale
 from isobole.io.tables.conforming import in_slots
 from isobole.io.tables.long import named_columns
+from isobole.notices import warn
+from isobole.remedies import Option
 from isobole.wells.addresses import PLATE_FORMATS, well_names
 from isobole.wells.checks import LINE, MISSING_WORDS, as_text, refuse
 from isobole.wells.names import folded
 from isobole.wells.schema import EMPTY, NEGATIVE, POSITIVE, TREATED
-
-log = logging.getLogger(__name__)
 
 
 def picked(
@@ -51,7 +50,7 @@ def read_almanac(origin: Origin, table: pl.DataFrame, options: ReadOptions) -> M
     )
     invalid = table["VALID"].str.to_uppercase().eq_missing("N")
     if invalid.any():
-        log.warning("Left out %d rows that ALMANAC marks as not valid.", invalid.sum())
+        warn("invalid-wells", f"Left out {invalid.sum():,} rows that ALMANAC marks as not valid.")
     ratio = pl.col("TESTVALUE") / pl.col("CONTROLVALUE").replace(0.0, None)
     treatments = {}
     for slot in (1, 2):
@@ -94,7 +93,7 @@ def read_gdsc(origin: Origin, table: pl.DataFrame, options: ReadOptions) -> Meas
         .otherwise(pl.lit(EMPTY)),
     )  # fmt: skip
     if failed := wells["failed"].sum():
-        log.warning("Left out %d wells tagged FAIL.", failed)
+        warn("invalid-wells", f"Left out {failed:,} wells tagged FAIL.")
     last = position.max().over("SCAN_ID")
     width = pl.coalesce(
         pl.when(last <= size).then(shape.columns) for size, shape in PLATE_FORMATS.items()
@@ -145,12 +144,9 @@ def read_ncats(files: Mapping[str, NcatsFile], options: ReadOptions) -> Measured
         with located(files["calc"].origin):
             labels = ["BlockId", "Replicate", "mqcClass"]
             calls = picked(files["calc"].table, options, text=labels, numbers=["mqcConfidence"])
-        calls = calls.select(
-            block="BlockId",
-            replicate="Replicate",
-            mqc_class="mqcClass",
-            mqc_confidence="mqcConfidence",
-        ).unique(["block", "replicate"], keep="first")
+        named = zip(("block", "replicate", "mqc_class"), labels, strict=True)
+        calls = calls.select(**dict(named), mqc_confidence="mqcConfidence")
+        calls = calls.unique(["block", "replicate"], keep="first")
         wells = wells.join(calls, on=["block", "replicate"], how="left", maintain_order="left")
     return Measured(files["responses"].origin, wells, Scale(percent=True, inhibition=False))
 
@@ -181,7 +177,9 @@ def _ncats_responses(table: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
     if len(layers) < 2:
         return table
     if options.read is None:
-        raise InputError(f"There are several layers: {listed(layers)}. Choose one with --read.")
+        raise InputError(
+            f"There are several layers: {listed(layers)}. Choose with ", Option("read")
+        )
     if options.read not in layers:
         raise unknown("layer", options.read, layers)
     return table.filter(Layer=options.read)

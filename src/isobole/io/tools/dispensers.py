@@ -11,7 +11,7 @@ from isobole.io.cells.opening import open_sheets, reading
 from isobole.io.cells.sheets import Row, cells_of, filled
 from isobole.io.options import FilePath, ReadOptions
 from isobole.io.parts import Origin, PlateMap
-from isobole.io.tables.conforming import in_slots, with_dose_units
+from isobole.io.tables.conforming import in_slots, treatments_in, with_dose_units
 from isobole.io.tables.headers import key, split_unit
 from isobole.io.tables.long import named_columns
 from isobole.io.tools.databases import picked
@@ -116,14 +116,4 @@ def _one_fluid_a_column(table: pl.DataFrame, options: ReadOptions) -> pl.DataFra
     fluids = {h: (drug, u) for h, (drug, u) in fluids.items() if drug and key(drug) != "units"}
     if not fluids:
         raise InputError("No column holds concentrations. Give the report's Tabular detail sheet.")
-    table = with_numbers(table, list(fluids), options.decimal)
-    return pl.concat(
-        table.select(
-            "plate",
-            "well",
-            drug=pl.lit(drug),
-            dose=header,
-            unit=pl.lit(unit or options.dose_unit, pl.String),
-        )
-        for header, (drug, unit) in fluids.items()
-    )
+    return treatments_in(table, fluids, ["plate", "well"], options)

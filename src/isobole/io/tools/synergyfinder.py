@@ -1,15 +1,13 @@
 """Wells as SynergyFinder's table."""
 
-import logging
 import math
 
 import polars as pl
 
 from isobole.errors import InputError
+from isobole.notices import note, warn
 from isobole.wells.matrices import Matrices, group_matrices
 from isobole.wells.units import drug_units
-
-log = logging.getLogger(__name__)
 
 
 def synergyfinder_table(wells: pl.DataFrame) -> pl.DataFrame:
@@ -91,7 +89,10 @@ def _corners(runs: pl.DataFrame, grouped: Matrices) -> pl.DataFrame:
     means = grouped.controls.group_by("control").agg(pl.mean("viability"))
     rest = runs.join(own, on="run", how="anti").join(means, on="control", how="left")
     if absent := rest["viability"].null_count():
-        log.info("%d blocks have no untreated well, so their corner is written as 100.", absent)
+        note(
+            "no-corner",
+            f"{absent:,} blocks have no untreated well, so their corner is 100.",
+        )
     corners = (part.select("run", pl.col("viability").fill_null(1.0)) for part in (own, rest))
     return pl.concat(corners)
 
@@ -101,4 +102,7 @@ def _warn_of_gaps(table: pl.DataFrame, levels: list[str]) -> None:
     edges = pl.all_horizontal([(pl.col(level) == 0).sum() > 1 for level in levels])
     blocks = table.group_by("block_id").agg(whole=(pl.struct(levels).n_unique() == full) & edges)
     if gaps := (~blocks["whole"]).sum():
-        log.warning("%d blocks are not full grids, so SynergyFinder will have to impute.", gaps)
+        warn(
+            "gaps",
+            f"{gaps:,} blocks are not full grids, so SynergyFinder will impute.",
+        )

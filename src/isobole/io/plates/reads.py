@@ -120,8 +120,7 @@ def _in_lists(rows: Sequence[Row], options: ReadOptions) -> Iterator[_Found]:
         if used["barcode"] and "plate" in headers and key(used["barcode"]) != "plate":
             used["label"] = used["label"] or headers["plate"]
         columns = (found.columns.get(h or "", [""] * len(found.places)) for h in used.values())
-        # Magellan names the plate in the first row only.
-        labels: list[Row] = [[*accumulate(c, lambda above, text: text or above)] for c in columns]
+        labels = list(map(_filled_down, columns))
         for header in _signal_headers(found, set(used.values()), options):
             groups: dict[tuple[str, ...], list[tuple[Place, str]]] = defaultdict(list)
             for place, text, *label in zip(
@@ -134,6 +133,11 @@ def _in_lists(rows: Sequence[Row], options: ReadOptions) -> Iterator[_Found]:
                     barcode or context.barcode, label_text or context.label, read or header, raw
                 )
                 yield from (_Found(own, run, found.start + 1) for run in _runs(cells))
+
+
+def _filled_down(labels: Row) -> Iterator[str]:
+    """Magellan names the plate in the first row only."""
+    return accumulate(labels, lambda above, text: text or above)
 
 
 def _signal_headers(found: WellList, labels: set[str | None], options: ReadOptions) -> list[str]:

@@ -6,11 +6,11 @@ import pytest
 
 from isobole.models.block_kernels import Residuals
 from isobole.models.blocks import DisjointEffects, Effects, Grouping
+from isobole.models.dose_aware.cells import Cells
 from isobole.models.dose_aware.chain import DoseAwareChain, Estimates
 from isobole.models.dose_aware.curve_kernels import draw_scales
 from isobole.models.dose_aware.curves import Curves
 from isobole.models.dose_aware.doses import correlations
-from isobole.models.dose_aware.screen import Cells, Screen
 from isobole.numerics.lanes import table_of_rows
 from isobole.wells.table import as_wells
 
@@ -76,7 +76,7 @@ def test_curves_follow_gaussian_process_regression():
     wells = pl.DataFrame(
         {"sample": "s", "drug1": "A", "dose1": doses, "drug2": None, "dose2": 0, "viability": y}
     )
-    screen, rng = Screen(Cells.of(as_wells(wells))), np.random.default_rng(0)
+    screen, rng = Cells.of(as_wells(wells)), np.random.default_rng(0)
     curves, roots = Curves(screen, rng), np.array([20, 0, 5], np.float32)
     prior_mean, fit, draws = (
         curves.alone[0, 1:].copy(),
@@ -109,9 +109,9 @@ def test_scales_follow_their_density():
 
 
 def test_residuals_stay_true_over_sweeps(small_lab):
-    screen = Screen(Cells.of(as_wells(small_lab.measured)))
+    screen = Cells.of(as_wells(small_lab.measured))
     chain = DoseAwareChain(screen, np.random.default_rng(0))
-    estimates = Estimates.of(screen, chain.curves.alone.copy(), screen.cells.viability)
+    estimates = Estimates.of(screen, chain.curves.alone.copy(), screen.viability)
     chain.use(estimates)
     chain.advance(60)
     updated = chain.residual
@@ -132,7 +132,7 @@ def test_moving_a_sparse_sample_keeps_its_posterior():
         }
     )
     rng = np.random.default_rng(0)
-    curves = Curves(Screen(Cells.of(as_wells(wells))), rng)
+    curves = Curves(Cells.of(as_wells(wells)), rng)
     curves.loadings[1, 1], curves.scores[1], draws = 0.2, 0, []
     fit = Residuals(0.3 - curves.alone[:, 1], np.array([10, 0], np.float32))
     for _ in range(20_000):

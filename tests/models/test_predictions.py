@@ -151,7 +151,7 @@ def test_a_warm_start_takes_new_drugs_and_fewer_sweeps(small_lab):
     earlier = isobole.fit(small_lab.measured.filter(pl.col("drug1") != "Drug-01"), model=QUICK)
     later = isobole.fit(small_lab.measured, model=QUICK, start=earlier)
     table = later.predict(small_lab.unmeasured)
-    assert later.posterior.chains[0].sweeps < earlier.posterior.chains[0].sweeps
+    assert later.posterior.sweeps < earlier.posterior.sweeps
     assert r_squared(small_lab.lab.viability(table), table["predicted"].to_numpy()) > 0.94
 
 
@@ -162,7 +162,7 @@ def test_sampling_goes_on_until_the_diagnostics_are_met(small_lab):
         ).posterior
         for rhat in (2.0, 0.5)
     )
-    assert hard.chains[0].sweeps > 2 * easy.chains[0].sweeps
+    assert hard.sweeps > 2 * easy.sweeps
 
 
 def test_missing_single_agents_are_interpolated_in_log_dose():

@@ -58,7 +58,9 @@ def test_predictions_agree_with_the_samplers_residuals(pair_screen, samples):
     chain = PairChain(Layout(entries), stream(0))
     chain.advance(60)
     drawn = {name: values[..., None] for name, values in chain.parameters().items()}
-    mean = PairPosterior(entries, [chain], drawn, 0).draws(entries.conditions).mean[:, 0]
+    tails = {name: effects.tails for name, effects in chain.effects.items()}
+    posterior = PairPosterior(entries, drawn, chain.layout.by_pair.keys, tails, 1, 0)
+    mean = posterior.draws(entries.conditions).mean[:, 0]
     expected = entries.standard - chain.fit.value
     assert (mean - entries.centre) / entries.spread == pytest.approx(expected, abs=1e-3)
 

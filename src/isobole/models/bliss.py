@@ -1,6 +1,5 @@
 """The baseline: a combination is the product of its single agents."""
 
-import logging
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from isobole.errors import InputError, listed
-from isobole.models.cells import encoded
+from isobole.models.cells import Numbering, encoded
+from isobole.models.products import mirror
 from isobole.models.protocol import Draws, Posterior, once_per_space
+from isobole.notices import warn
 from isobole.numerics.arrays import Flags, Floats, Integers
 from isobole.numerics.random import stream
 from isobole.numerics.tasks import Jobs
 from isobole.wells.space import NO_DRUG, Conditions, Space
-
-log = logging.getLogger(__name__)
 
 _DRAWS = 100
 _USUAL_NOISE = 0.1  # Stands in until combinations show how far they fall from Bliss.
@@ -73,9 +72,8 @@ class SingleAgents:
             if any(k not in curves for k in samples):
                 lacking.append(space.drugs[d])
         if lacking:
-            log.warning(
-                "Some samples have no single agents of %s; averages stand in.", listed(lacking)
-            )
+            text = f"Some samples have no single agents of {listed(lacking)}; averages stand in."
+            warn("missing-single-agents", text)
         return alone.astype(np.float32)
 
     def _curves(self, drug: int, log_doses: Floats) -> dict[int, Floats]:
@@ -103,17 +101,16 @@ class BlissPosterior:
     def _alone(self, space: Space) -> Floats:
         """A single agent's error is half the combinations' scatter, less with replicates."""
         known = self.single_agents
-        samples = known.space.find_samples(space.samples)
-        treatments = known.space.find_treatments(space)
+        samples, treatments, _ = Numbering.of(space, known.space)
         measured = np.outer(samples >= 0, treatments >= 0)
         counts = known.counts[np.ix_(samples, treatments)] * measured
         error = self.noise / 2 / np.sqrt(np.maximum(counts, 0.25))
         error[:, NO_DRUG] = 0
         half = stream(self.seed, "bliss").standard_normal((*error.shape, _DRAWS // 2))
-        mirrored = np.concatenate([half, -half], axis=-1)  # Keeps the mean exact.
-        return (known.in_space(space)[..., None] + error[..., None] * mirrored).astype(np.float32)
+        return known.in_space(space)[..., None] + mirror(error[..., None] * half, _DRAWS)
 
 
+@dataclass(frozen=True)
 class Bliss:
     """No interaction. Intervals come from how far the measured combinations fall from it."""
 

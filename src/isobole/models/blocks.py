@@ -7,15 +7,10 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from isobole.models.block_kernels import (
-    Prior,
-    Residuals,
-    Term,
-    draw_groups,
-    group_squares,
-    lane_squares,
-)
+from isobole.models import block_kernels
+from isobole.models.block_kernels import Prior, Residuals, Term, draw_groups
 from isobole.models.cells import offsets_of, unsigned
+from isobole.models.chains import Parameters
 from isobole.models.disjoint_kernels import draw_disjoint_groups
 from isobole.numerics.arrays import Floats, Integers
 from isobole.numerics.bulk_random import bulk_gammas, bulk_normals
@@ -93,18 +88,22 @@ class Effects:
             precision = weights.sum() / scale**2 + self.mean_scale**-2
             noise = rng.standard_normal(self.size) * np.sqrt(precision)
             mean[:] = (weights @ values / scale**2 + noise) / precision
-        squares = lane_squares(self.values, self.mean, weights)[: self.size]
+        squares = block_kernels.lane_squares(self.values, self.mean, weights)[: self.size]
         scale[:] = draw_scale(squares, len(values), self.usual_scale, rng)
         if np.isfinite(self.tails):
             gamma = bulk_gammas(rng, (self.tails + self.size) / 2, len(values))
             precisions = self.scale**-2 * (np.arange(WIDTH) < self.size)
-            squares = group_squares(self.values, self.mean, precisions)
+            squares = block_kernels.group_squares(self.values, self.mean, precisions)
             self.group_root = np.sqrt(2 * gamma / (self.tails + squares))
 
-    def take_prior(self, earlier: "Effects") -> None:
+    def parameters(self, name: str) -> Parameters:
+        rows = {"": self.values, "_mean": self.mean[0], "_scale": self.scale[0]}
+        return {name + part: values[..., : self.size] for part, values in rows.items()}
+
+    def take_prior(self, ended: Parameters, name: str) -> None:
         """Start from what an earlier fit learned."""
-        self.mean[:], self.scale[:] = earlier.mean, earlier.scale
-        self.values[:] = earlier.mean
+        self.values[:, : self.size] = self.mean[:, : self.size] = ended[f"{name}_mean"]
+        self.scale[:, : self.size] = ended[f"{name}_scale"]
 
 
 class DisjointEffects(Effects):

@@ -28,6 +28,25 @@ def unsigned(indices: Integers) -> Integers:
     return indices.astype(np.uint32)
 
 
+class Numbering(NamedTuple):
+    """Each sample's, treatment's and drug's number in another space, or -1. No drug is 0."""
+
+    sample: Integers
+    treatment: Integers
+    drug: Integers
+
+    @classmethod
+    def of(cls, space: Space, known: Space) -> Self:
+        found = known.find_drugs(space.drugs)
+        drug = np.append(0, np.where(found >= 0, found + 1, -1))
+        return cls(known.find_samples(space.samples), known.find_treatments(space), drug)
+
+
+def carry(values: Floats, known: Floats, numbers: Integers) -> None:
+    """Overwrite the rows that have a number in `known`."""
+    values[numbers >= 0] = known[numbers[numbers >= 0]]
+
+
 class Visits(NamedTuple):
     """Each row once for each of its treatments, sorted by that treatment and then by sample."""
 

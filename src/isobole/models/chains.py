@@ -63,7 +63,8 @@ def run_chains(
     """Return the advanced chains and their draws, chain after chain along the last axis."""
     steps = [(len(part), False) for part in np.array_split(np.arange(warm_up), 1 + warm_up // thin)]
     steps += [(thin, True)] * draws
-    stages = [steps[part[0] : part[-1] + 1] for part in _parts(len(steps))]
+    parts = np.array_split(np.arange(len(steps)), min(_STAGES, len(steps)))
+    stages = [steps[part[0] : part[-1] + 1] for part in parts]
     kept: list[list[Parameters]] = [[] for _ in chains]
     for stage in tracked(stages, "Fitting", len(stages)):
         results = list(run_tasks(partial(_run_steps, stage), chains, jobs=jobs))
@@ -73,10 +74,6 @@ def run_chains(
     flat = [draw for chain in kept for draw in chain]
     names = list(flat[0])
     return list(chains), {name: np.stack([d.pop(name) for d in flat], axis=-1) for name in names}
-
-
-def _parts(count: int) -> list[np.ndarray]:
-    return np.array_split(np.arange(count), min(_STAGES, count))
 
 
 def _run_steps(steps: Sequence[tuple[int, bool]], chain: C) -> tuple[C, list[Parameters]]:

@@ -1,9 +1,15 @@
-"""The low-rank interaction that the models share, for many conditions and draws at once."""
+"""What the models' predictions share, for many conditions and draws at once."""
 
 import numpy as np
 
 from isobole.numerics.arrays import Floats, Integers
 from isobole.numerics.jit import as_index, kernel
+
+
+def mirror(halves: Floats, count: int) -> Floats:
+    """`count` draws along the last axis, each followed by its negative so that they average 0."""
+    both = np.stack([halves, -halves], axis=-1, dtype=np.float32)
+    return np.ascontiguousarray(both.reshape(*halves.shape[:-1], 2 * halves.shape[-1])[..., :count])
 
 
 @kernel

@@ -1,6 +1,6 @@
 """BATCHIE's two models (Tosh et al. 2025): `tensor` for viability, `interaction` for synergy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -77,22 +77,27 @@ def arrange(conditions: Conditions, y: Floats, *, has_single_effects: bool) -> D
 
 
 @dataclass(frozen=True, eq=False)
-class _Factors:
+class TensorPosterior:
     """Draws of the embeddings, and the predictions that follow from them."""
 
     fitted: Conditions
     parameters: Parameters
     chains: int
     seed: int
+    offset: float = 0.0
+    single_agents: SingleAgents | None = None
+    """With these, the embeddings give the excess over Bliss, not the logit of viability."""
+
+    def draws(self, conditions: Conditions) -> Draws:
+        mean, noise = self.mean(conditions), self.parameters["noise"]
+        if self.single_agents:
+            return Draws(self.single_agents.bliss(conditions)[:, None] - mean, noise)
+        return Draws(mean + self.offset, noise, to_readout=_viability)
 
     def mean(self, conditions: Conditions) -> Floats:
         samples, pair, effects = self._in_space(conditions.space)
         k, i, j = conditions.sample, conditions.first, conditions.second
         return triple_products(samples, pair, k, i, j) + effects[k, i] + effects[k, j]
-
-    @property
-    def noise(self) -> Floats:
-        return self.parameters["noise"]
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -138,7 +143,7 @@ class _Settings:
 
     def _sample(
         self, conditions: Conditions, y: Floats, has_single_effects: bool, seed: int, jobs: Jobs
-    ) -> _Factors:
+    ) -> TensorPosterior:
         require_at_least(1, chains=self.chains, thin=self.thin)
         require_at_least(4, draws=self.draws)
         # A treatment paired with itself enters squared, which has no Gaussian update.
@@ -151,21 +156,7 @@ class _Settings:
         )
         if not has_single_effects:
             drawn["samples_scale"][OFFSET] = 0
-        return _Factors(conditions, drawn, self.chains, seed)
-
-
-@dataclass(frozen=True)
-class TensorPosterior:
-    factors: _Factors
-    offset: float
-
-    def draws(self, conditions: Conditions) -> Draws:
-        mean = self.factors.mean(conditions) + self.offset
-        return Draws(mean, self.factors.noise, to_readout=_viability)
-
-    @property
-    def diagnostics(self) -> Diagnostics:
-        return self.factors.diagnostics
+        return TensorPosterior(conditions, drawn, self.chains, seed)
 
 
 class Tensor(_Settings):
@@ -177,21 +168,7 @@ class Tensor(_Settings):
         conditions, viability = encoded(wells)
         y = _logit(viability)
         offset = float(y.mean()) if len(y) else 0.0
-        return TensorPosterior(self._sample(conditions, y - offset, True, seed, jobs), offset)
-
-
-@dataclass(frozen=True)
-class InteractionPosterior:
-    factors: _Factors
-    single_agents: SingleAgents
-
-    def draws(self, conditions: Conditions) -> Draws:
-        expected = self.single_agents.bliss(conditions)[:, None]
-        return Draws(expected - self.factors.mean(conditions), self.factors.noise)
-
-    @property
-    def diagnostics(self) -> Diagnostics:
-        return self.factors.diagnostics
+        return replace(self._sample(conditions, y - offset, True, seed, jobs), offset=offset)
 
 
 class Interaction(_Settings):
@@ -199,10 +176,10 @@ class Interaction(_Settings):
 
     def fit(
         self, wells: pl.DataFrame, *, seed: int, jobs: Jobs, start: Posterior | None
-    ) -> InteractionPosterior:
+    ) -> TensorPosterior:
         conditions, viability = encoded(wells)
         single_agents = SingleAgents.of(conditions, viability, needed_by="interaction")
         paired = conditions.is_combination
         excess = single_agents.bliss(conditions[paired]) - viability[paired]
         factors = self._sample(conditions[paired], excess, False, seed, jobs)
-        return InteractionPosterior(factors, single_agents)
+        return replace(factors, single_agents=single_agents)

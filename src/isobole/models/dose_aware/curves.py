@@ -5,44 +5,33 @@ from numpy.random import Generator
 
 from isobole.models.block_kernels import Residuals
 from isobole.models.blocks import draw_normal, draw_scale
+from isobole.models.cells import Numbering, carry
 from isobole.models.chains import Parameters
-from isobole.models.dose_aware.curve_kernels import (
-    CurvePrior,
-    CurveValues,
-    draw_curves,
-    draw_scales,
-)
+from isobole.models.dose_aware import curve_kernels, tuning
+from isobole.models.dose_aware.cells import Cells
 from isobole.models.dose_aware.doses import Smoothness
-from isobole.models.dose_aware.screen import Screen
-from isobole.numerics.arrays import Integers
 from isobole.wells.space import NO_DRUG
-
-MOST_FACTORS = 15
-
-_SPARSE_CELLS, _SCORE_STEPS = 40, (0.9, 0.5, 0.25)
-_USUAL_TREND = np.array([0.8, -0.15])  # Viability at a drug's middle dose, and up to its top one.
-_TREND_SPREAD = 0.2
-USUAL_MEAN_SPREAD = 0.25  # Of one drug's mean curve about the trend.
-_USUAL_SCALE = 0.08
-SCALE_SPREAD = 0.5  # Of log scales, between treatments and of their centre.
-_USUAL_STRENGTH = 0.25  # Of a factor, relative to the residual.
 
 
 class Curves:
     """A treatment's `scale` sizes both its residuals and its loadings."""
 
-    def __init__(self, screen: Screen, rng: Generator) -> None:
-        axes = self.axes = screen.axes
-        samples, treatments = len(screen.space.samples), screen.space.treatment_count
-        factors = self.factors = min(MOST_FACTORS, max(samples - 1, 0))
-        self.visits, cells = screen.visits, screen.conditions
-        is_sparse = np.bincount(cells.sample, minlength=samples) <= _SPARSE_CELLS
-        self._sparse_samples, self._sparse_rows = is_sparse, np.flatnonzero(is_sparse[cells.sample])
-        self._sparse_cells = cells[self._sparse_rows]
+    def __init__(self, cells: Cells, rng: Generator) -> None:
+        axes = self.axes = cells.axes
+        samples, treatments = len(cells.space.samples), cells.space.treatment_count
+        factors = self.factors = min(tuning.MOST_FACTORS, max(samples - 1, 0))
+        self.visits, known = cells.visits, cells.conditions
+        is_sparse = np.bincount(known.sample, minlength=samples) <= tuning.SPARSE_CELLS
+        self._sparse_samples, self._sparse_rows = is_sparse, np.flatnonzero(is_sparse[known.sample])
+        self._sparse_cells = known[self._sparse_rows]
 
-        self.trend, self.trend_basis = _USUAL_TREND, np.stack([np.ones(treatments), axes.position])
-        self.mean_spread = np.full(len(axes.levels) + 1, USUAL_MEAN_SPREAD)
-        self.scale, self.log_scale = np.full(treatments, _USUAL_SCALE), np.log(_USUAL_SCALE)
+        self.trend = np.array(tuning.USUAL_TREND)
+        self.trend_basis = np.stack([np.ones(treatments), axes.position])
+        self.mean_spread = np.full(len(axes.levels) + 1, tuning.USUAL_MEAN_SPREAD)
+        self.scale, self.log_scale = (
+            np.full(treatments, tuning.USUAL_SCALE),
+            np.log(tuning.USUAL_SCALE),
+        )
         self.strength, self.tilt = np.arange(1, factors + 1) ** -0.5, np.zeros(factors)
         self.smoothness = {kind: Smoothness(axes) for kind in ("mean", "loading", "residual")}
 
@@ -54,7 +43,7 @@ class Curves:
 
     def draw(self, fit: Residuals, rng: Generator) -> None:
         axes, smoothness = self.axes, self.smoothness
-        prior = CurvePrior(
+        prior = curve_kernels.CurvePrior(
             np.vstack([self.trend @ self.trend_basis, np.outer(self.tilt, self.scale)]),
             np.vstack([self.mean_spread[axes.drug], np.outer(self.strength, self.scale)]),
             smoothness["mean"].precision,
@@ -62,8 +51,8 @@ class Curves:
             self.scale,
             smoothness["residual"].root,
         )
-        values = CurveValues(self.alone, self.loadings, self.scores)
-        draw_curves(axes.first_treatment, self.visits, values, prior, fit, rng)
+        values = curve_kernels.CurveValues(self.alone, self.loadings, self.scores)
+        curve_kernels.draw_curves(axes.first_treatment, self.visits, values, prior, fit, rng)
         if self.factors:
             loadings = self.loadings[1:] / self.scale
             weighted = axes.times(smoothness["residual"].precision, loadings)
@@ -71,7 +60,7 @@ class Curves:
             self.scores[1:] = draw_normal(weighted @ loadings.T + np.eye(self.factors), shift, rng)
 
         if self.factors and self._sparse_samples.any():
-            for step in _SCORE_STEPS:
+            for step in tuning.SCORE_STEPS:
                 self._move_sparse_samples(step, fit, rng)
 
     def _move_sparse_samples(self, step: float, fit: Residuals, rng: Generator) -> None:
@@ -105,13 +94,13 @@ class Curves:
         scatter = residual.precision * residuals + loading.precision * loadings
         # The tilt gives the loadings' density a term linear in 1 / scale.
         pull = (self.tilt / self.strength**2) @ self.loadings[1:] * loading.precision.sum(axis=1)
-        log_prior = self.log_scale, SCALE_SPREAD
-        draw_scales(
+        log_prior = self.log_scale, tuning.SCALE_SPREAD
+        curve_kernels.draw_scales(
             axes.first_treatment, scatter, pull, samples + self.factors, log_prior, scale, rng
         )
 
-        logs = np.append(np.log(scale[1:]), np.log(_USUAL_SCALE))
-        self.log_scale = rng.normal(logs.mean(), SCALE_SPREAD / np.sqrt(len(logs)))
+        logs = np.append(np.log(scale[1:]), np.log(tuning.USUAL_SCALE))
+        self.log_scale = rng.normal(logs.mean(), tuning.SCALE_SPREAD / np.sqrt(len(logs)))
         residual.draw(residuals / (scale[:, None] * scale[axes.columns]), samples, rng)
 
     def _draw_factor_prior(self, rng: Generator) -> None:
@@ -123,7 +112,9 @@ class Curves:
         self.tilt = (loadings @ weights + noise) / information
         loadings -= self.tilt[:, None]
         squares = (axes.times(smoothness.precision, loadings) * loadings).sum(axis=1)
-        self.strength = draw_scale(squares + self.tilt**2, len(self.scale), _USUAL_STRENGTH, rng)
+        self.strength = draw_scale(
+            squares + self.tilt**2, len(self.scale), tuning.USUAL_STRENGTH, rng
+        )
         smoothness.draw(axes.scatter(loadings / self.strength[:, None]), self.factors, rng)
 
     def _draw_mean_prior(self, rng: Generator) -> None:
@@ -131,42 +122,35 @@ class Curves:
         scatter = axes.scatter(self.loadings[:1] - self.trend @ basis)
         smoothness.draw(scatter / self.mean_spread[axes.drug, None] ** 2, 1, rng)
         squares = axes.sum_by_drug((smoothness.precision * scatter).sum(axis=1))
-        self.mean_spread = draw_scale(squares, np.append(0, axes.levels), USUAL_MEAN_SPREAD, rng)
-        weighted = axes.times(smoothness.precision, basis) / self.mean_spread[axes.drug] ** 2
-        shift = weighted @ self.loadings[0] + _USUAL_TREND / _TREND_SPREAD**2
-        self.trend = draw_normal(weighted @ basis.T + np.eye(2) / _TREND_SPREAD**2, shift, rng)
-
-    def take(
-        self, earlier: "Curves", sample: Integers, treatment: Integers, drug: Integers
-    ) -> None:
-        """Start from an earlier fit. The arrays give each item's number in it, or -1."""
-        shared = min(self.factors, earlier.factors)
-        samples, treatments = np.flatnonzero(sample >= 0), np.flatnonzero(treatment >= 0)
-        old_samples, old_treatments = sample[samples], treatment[treatments]
-        self.trend, self.log_scale = earlier.trend, earlier.log_scale
-        self.mean_spread[drug >= 0] = earlier.mean_spread[drug[drug >= 0]]
-        self.scale[treatments] = earlier.scale[old_treatments]
-        self.strength[:shared], self.tilt[:shared] = (
-            earlier.strength[:shared],
-            earlier.tilt[:shared],
+        self.mean_spread = draw_scale(
+            squares, np.append(0, axes.levels), tuning.USUAL_MEAN_SPREAD, rng
         )
-        self.loadings[: shared + 1, treatments] = earlier.loadings[: shared + 1, old_treatments]
-        self.scores[: shared + 1, samples] = earlier.scores[: shared + 1, old_samples]
-        self.alone[:] = self.scores.T @ self.loadings
-        self.alone[np.ix_(samples, treatments)] = earlier.alone[np.ix_(old_samples, old_treatments)]
+        weighted = axes.times(smoothness.precision, basis) / self.mean_spread[axes.drug] ** 2
+        shift = weighted @ self.loadings[0] + np.array(tuning.USUAL_TREND) / tuning.TREND_SPREAD**2
+        self.trend = draw_normal(
+            weighted @ basis.T + np.eye(2) / tuning.TREND_SPREAD**2, shift, rng
+        )
+
+    def take(self, ended: Parameters, earlier: Numbering) -> None:
+        sample, treatment, drug = earlier
+        shared = min(self.factors, len(ended["tilt"]))
+        self.trend, self.log_scale = ended["trend"], ended["log_scale"][0]
+        self.strength[:shared] = ended["strength"][:shared]
+        self.tilt[:shared] = ended["tilt"][:shared]
+        carry(self.mean_spread, ended["mean_spread"], drug)
+        carry(self.scale, ended["scale"], treatment)
+        carry(self.loadings[: shared + 1].T, ended["loadings"][: shared + 1].T, treatment)
+        carry(self.scores[: shared + 1].T, ended["scores"][: shared + 1].T, sample)
+        known = np.outer(sample >= 0, treatment >= 0)
+        self.alone[:] = np.where(
+            known, ended["alone"][sample][:, treatment], self.scores.T @ self.loadings
+        )
         for kind, smoothness in self.smoothness.items():
-            smoothness.take(earlier.smoothness[kind], drug)
+            smoothness.take(ended, kind, drug)
 
     def parameters(self) -> Parameters:
-        return {
-            "alone": self.alone,
-            "loadings": self.loadings,
-            "scores": self.scores,
-            "scale": self.scale,
-            "log_scale": np.array([self.log_scale]),
-            "strength": self.strength,
-            "tilt": self.tilt,
-            "trend": self.trend,
-            "mean_spread": self.mean_spread,
-            **{f"{kind}_choice": own.choice for kind, own in self.smoothness.items()},
-        }
+        names = "alone", "loadings", "scores", "scale", "strength", "tilt", "trend", "mean_spread"
+        drawn = {name: getattr(self, name) for name in names}
+        for kind, smoothness in self.smoothness.items():
+            drawn |= smoothness.parameters(kind)
+        return drawn | {"log_scale": np.array([self.log_scale])}

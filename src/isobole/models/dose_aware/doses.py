@@ -4,15 +4,15 @@ import numpy as np
 from numpy.random import Generator
 
 from isobole.errors import InputError
+from isobole.models.chains import Parameters
+from isobole.models.dose_aware import tuning
 from isobole.numerics.arrays import Floats, Integers
 from isobole.wells.space import Space
 
 MOST_LEVELS = 64
 
 # Each drug picks a Matérn 3/2 length, in decades of dose, and a share of independent variance.
-_LENGTH, _NUGGET = (
-    grid.ravel() for grid in np.meshgrid([0.4, 0.7, 1.2, 2, 3.5, 6], [0.003, 0.02, 0.1, 0.3])
-)
+_LENGTH, _NUGGET = (grid.ravel() for grid in np.meshgrid(tuning.LENGTHS, tuning.NUGGETS))
 CHOICES = len(_LENGTH)
 _USUAL_CHOICE = int(np.flatnonzero((_LENGTH == 1.2) & (_NUGGET == 0.02))[0])
 _NARROWEST_HALF_RANGE = 0.3
@@ -90,7 +90,10 @@ class Smoothness:
         self.choose((log_odds + rng.gumbel(size=log_odds.shape)).argmax(axis=0))
         self.shares = rng.dirichlet(np.bincount(self.choice[1:], minlength=CHOICES) + 0.3) + 1e-12
 
-    def take(self, earlier: "Smoothness", earlier_drug: Integers) -> None:
-        """Start from an earlier fit, in which each drug had the number `earlier_drug`, or -1."""
-        self.shares = earlier.shares
-        self.choose(np.where(earlier_drug >= 0, earlier.choice[earlier_drug], self.choice))
+    def parameters(self, kind: str) -> Parameters:
+        return {f"{kind}_choice": self.choice, f"{kind}_shares": self.shares}
+
+    def take(self, ended: Parameters, kind: str, drug: Integers) -> None:
+        """Start from an earlier fit, in which each drug had the number `drug`, or -1."""
+        self.shares = ended[f"{kind}_shares"]
+        self.choose(np.where(drug >= 0, ended[f"{kind}_choice"][drug].astype(int), self.choice))

@@ -6,16 +6,12 @@ import numpy as np
 from numpy.random import Generator
 
 from isobole.models.chains import Parameters
-from isobole.models.dose_aware.curves import SCALE_SPREAD, USUAL_MEAN_SPREAD
+from isobole.models.dose_aware import tuning
 from isobole.models.dose_aware.doses import CHOICES, correlations, positions
 from isobole.numerics.arrays import Floats, Integers
 from isobole.numerics.random import stream
 from isobole.wells.names import fold
 from isobole.wells.space import Space
-
-_UNSEEN_SPREAD = 0.2  # How much a new sample may differ from a lone measured one.
-_SIGMOID_SHARE, _SIGMOID_MARGIN = 2 / 3, 0.03
-_FADING = 0.3  # Below its lowest dose, a drug's effect falls at least by this power of the dose.
 
 
 @dataclass
@@ -36,14 +32,15 @@ class Extended:
     known_drug: Integers
 
 
+@dataclass(eq=False)
 class Extension:
     """A fit's draws in its own space, from which those in any other follow."""
 
-    def __init__(
-        self, known: Space, drawn: Parameters, alone: Floats, position: Floats, seed: int
-    ) -> None:
-        self.known, self.drawn, self.seed = known, drawn, seed
-        self.estimated_alone, self.position = alone, position
+    known: Space
+    drawn: Parameters
+    estimated_alone: Floats
+    position: Floats
+    seed: int
 
     def to(self, space: Space) -> Extended:
         drawn, treatment = self.drawn, self.known.find_treatments(space)
@@ -88,7 +85,7 @@ class Extension:
 
     def _unseen_variance(self) -> float:
         """Few samples say little about how much samples differ."""
-        return _UNSEEN_SPREAD**2 / max(len(self.known.samples), 1)
+        return tuning.UNSEEN_SPREAD**2 / max(len(self.known.samples), 1)
 
     def _add_doses(
         self, extended: Extended, drug: int, new: Integers, log_doses: Floats, rng: Generator
@@ -114,9 +111,9 @@ class Extension:
             mean_spread, v_scale = drawn["mean_spread"][drug + 1], drawn["v_scale"][drug + 1]
         else:
             position = positions(log_doses, log_doses)
-            log_scale = rng.normal(drawn["log_scale"], SCALE_SPREAD)
+            log_scale = rng.normal(drawn["log_scale"], tuning.SCALE_SPREAD)
             scale = np.exp(log_scale).repeat(len(new), axis=0)
-            mean_spread = np.full(scale.shape[-1], USUAL_MEAN_SPREAD)
+            mean_spread = np.full(scale.shape[-1], tuning.USUAL_MEAN_SPREAD)
             v_scale = np.median(drawn["v_scale"], axis=0)
 
         def trend(at: Floats) -> Floats:
@@ -180,14 +177,14 @@ def _interpolation(log_doses: Floats, tested: Floats) -> Floats:
 def _corrections(new: Floats, log_doses: Floats, old: Floats, tested: Floats) -> Floats:
     """Shifts that make curves, on average, sigmoid between tested doses and monotone beyond."""
     mean, known = new.mean(axis=-1), old.mean(axis=-1)
-    top = known.max(axis=1, keepdims=True, initial=1) + _SIGMOID_MARGIN
-    bottom = known.min(axis=1, keepdims=True, initial=0) - _SIGMOID_MARGIN
+    top = known.max(axis=1, keepdims=True, initial=1) + tuning.SIGMOID_MARGIN
+    bottom = known.min(axis=1, keepdims=True, initial=0) - tuning.SIGMOID_MARGIN
     log_odds = np.log((known - bottom) / (top - known)) @ _interpolation(log_doses, tested).T
     sigmoid = bottom + (top - bottom) / (1 + np.exp(-log_odds))
-    between = mean + _SIGMOID_SHARE * (sigmoid - mean)
+    between = mean + tuning.SIGMOID_SHARE * (sigmoid - mean)
 
     lowest, highest = known[:, :1], known[:, -1:]
-    faded = 1 - (1 - lowest) * 10 ** (_FADING * (log_doses - tested[0]).clip(max=0))
+    faded = 1 - (1 - lowest) * 10 ** (tuning.FADING * (log_doses - tested[0]).clip(max=0))
     below = mean.clip(np.minimum(faded, 1), np.maximum(faded, 1))
     above = mean.clip(np.minimum(highest, 0), highest)
     wanted = np.select([log_doses < tested[0], log_doses > tested[-1]], [below, above], between)

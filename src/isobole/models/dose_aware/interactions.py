@@ -4,12 +4,13 @@ import numpy as np
 from numpy.random import Generator
 
 from isobole.models.chains import Parameters
-from isobole.models.dose_aware.chain import EFFECT_STEP, EFFECT_TAILS
+from isobole.models.dose_aware import tuning
+from isobole.models.dose_aware.cells import Cells
+from isobole.models.dose_aware.chain import EFFECT_STEP
 from isobole.models.dose_aware.effect_kernels import add_effects, add_sample_effects
 from isobole.models.dose_aware.extension import Extended
-from isobole.models.dose_aware.screen import Screen
 from isobole.models.dose_aware.shapes import Shapes
-from isobole.models.products import triple_products
+from isobole.models.products import mirror, triple_products
 from isobole.numerics.arrays import Floats, Integers
 from isobole.numerics.lookup import positions_in
 from isobole.numerics.random import stream
@@ -17,28 +18,22 @@ from isobole.wells.space import Conditions
 
 _PRIOR_DRAWS = 509  # Unmeasured pairs and matrices share this many sets of draws.
 
-# The sampler's effects have one size for every matrix, but an interaction borrowed from other
-# matrices is off by about this share of itself.
-_AMPLITUDE_SPREAD = 1 / 3
-
 
 class GroupEffects:
     """The draws of each pair's and matrix's effects, measured or not."""
 
-    def __init__(
-        self, screen: Screen, drawn: Parameters, signal_to_noise: Floats, seed: int
-    ) -> None:
+    def __init__(self, cells: Cells, drawn: Parameters, signal_to_noise: Floats, seed: int) -> None:
         """`signal_to_noise` sums, for each measured matrix, its cells' squared ratios."""
-        self.screen, self._drawn, rng = screen, drawn, stream(seed, "unmeasured")
+        self.cells, self._drawn, rng = cells, drawn, stream(seed, "unmeasured")
         # With few matrices a drug, the shared terms fit them better than they will fit new ones.
-        drugs_a_matrix = len(screen.space.drugs) / max(len(screen.by_matrix.keys), 1)
+        drugs_a_matrix = len(cells.space.drugs) / max(len(cells.by_matrix.keys), 1)
         widening = np.sqrt(1 + 2 * min(drugs_a_matrix, 1))
         self._priors = {
             level: _prior_draws(widening * drawn[f"{level}_scale"], rng)
             for level in ("pair", "matrix")
         }
         self._amplitudes = _prior_draws(np.ones_like(drawn["matrix_scale"][:1]), rng)
-        precision = np.append(signal_to_noise, 0) + _AMPLITUDE_SPREAD**-2
+        precision = np.append(signal_to_noise, 0) + tuning.AMPLITUDE_SPREAD**-2
         self._amplitude_spread = (precision**-0.5).astype(np.float32)
 
     def add(
@@ -55,12 +50,11 @@ class GroupEffects:
 
 
 def _prior_draws(scale: Floats, rng: Generator) -> Floats:
-    """Each draw is mirrored in the next, so that an unmeasured effect averages to 0."""
+    """Student-t, with one mixing weight for all of a group's shapes."""
     halves = scale[:, ::2] * rng.standard_normal((_PRIOR_DRAWS, *scale[:, ::2].shape))
-    mixing = rng.chisquare(EFFECT_TAILS, (_PRIOR_DRAWS, 1, halves.shape[-1]))
-    halves /= np.sqrt(mixing / EFFECT_TAILS)
-    mirrored = np.stack([halves, -halves], axis=-1).reshape(_PRIOR_DRAWS, len(scale), -1)
-    return np.ascontiguousarray(mirrored[..., : scale.shape[-1]], np.float32)
+    mixing = rng.chisquare(tuning.EFFECT_TAILS, (_PRIOR_DRAWS, 1, halves.shape[-1]))
+    halves /= np.sqrt(mixing / tuning.EFFECT_TAILS)
+    return mirror(halves, scale.shape[-1])
 
 
 class Interactions:
@@ -69,7 +63,7 @@ class Interactions:
     def __init__(self, effects: GroupEffects, conditions: Conditions, extended: Extended) -> None:
         self._effects, self._keys, k = effects, conditions.matrix_keys, conditions.sample
         self._shapes = shapes = Shapes.of(conditions, extended.estimated_alone, extended.position)
-        pairs, self._matrices = _places_in(effects.screen, conditions, extended)
+        pairs, self._matrices = _places_in(effects.cells, conditions, extended)
         self.untried = np.flatnonzero(pairs < 0)
         """The rows whose pair no sample has measured."""
         self.shared = triple_products(
@@ -86,12 +80,12 @@ class Interactions:
 
 
 def _places_in(
-    screen: Screen, conditions: Conditions, extended: Extended
+    cells: Cells, conditions: Conditions, extended: Extended
 ) -> tuple[Integers, Integers]:
     """Each condition's place among the measured pairs, and among the matrices, or -1."""
     drug = np.append(extended.known_drug, -1)[conditions.space.drug] + 1
     first, second = drug[conditions.first], drug[conditions.second]
-    base = len(screen.space.drugs) + 1
+    base = len(cells.space.drugs) + 1
     pairs = np.where((first > 0) & (second > 0), first * base + second, 0)
     matrices = pairs + extended.known_sample[conditions.sample] * base**2
-    return positions_in(screen.by_pair.keys, pairs), positions_in(screen.by_matrix.keys, matrices)
+    return positions_in(cells.by_pair.keys, pairs), positions_in(cells.by_matrix.keys, matrices)

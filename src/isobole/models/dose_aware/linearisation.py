@@ -7,12 +7,10 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse
 
+from isobole.models.dose_aware import tuning
 from isobole.models.protocol import Unexplained
 from isobole.numerics.arrays import Floats
 from isobole.wells.space import NO_DRUG, Conditions
-
-_WELLS_TO_TRUST = 12.0  # With this many wells a treatment, the slopes are half believed.
-_MISFIT = 1.5  # Room for what a linear model of the curves leaves out.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +27,7 @@ class CurveLinearisation:
     wells_a_treatment: float
 
     def _shrunk(self, values: Floats) -> Floats:
-        trust = self.wells_a_treatment**2 / (self.wells_a_treatment**2 + _WELLS_TO_TRUST**2)
+        trust = self.wells_a_treatment**2 / (self.wells_a_treatment**2 + tuning.WELLS_TO_TRUST**2)
         return trust * values + (1 - trust) * values.mean()
 
     @cached_property
@@ -57,5 +55,5 @@ class CurveLinearisation:
 
     def unexplained(self, conditions: Conditions) -> Unexplained:
         pair, matrix = np.hstack([self.interaction_variances(c) for c in conditions.chunks()])
-        noise = np.full(len(conditions), _MISFIT * self.noise_variance)
+        noise = np.full(len(conditions), tuning.MISFIT * self.noise_variance)
         return Unexplained(self._shrunk(pair), self._shrunk(matrix), noise)

@@ -7,19 +7,17 @@ import numpy as np
 import polars as pl
 
 from isobole.errors import require_at_least
+from isobole.models.cells import Numbering
 from isobole.models.chains import Parameters, run_chains
+from isobole.models.dose_aware import tuning
+from isobole.models.dose_aware.cells import Cells
 from isobole.models.dose_aware.chain import DoseAwareChain, Estimates
 from isobole.models.dose_aware.posterior import DoseAwarePosterior
-from isobole.models.dose_aware.screen import Cells, Screen
 from isobole.models.protocol import Posterior
 from isobole.numerics.arrays import Floats
 from isobole.numerics.random import stream
 from isobole.numerics.tasks import Jobs, run_tasks, tracked
 
-_COLD_STAGES = (10, 15, 15, 20, 20, 25, 25)
-_WARM_STAGES = (10, 20)
-_MOST_GROWTH = 1.4
-_SETTLING = 10  # Sweeps after the last tuning.
 _FIRST_THIN = 3
 _MOST_EFFECT_DRAWS = 24_000_000  # Matrices and pairs, times draws: about 600 MB.
 _SWEEP_OVERHEAD = 3  # A sweep spends on a sample's treatment what it does on this many cells.
@@ -42,47 +40,55 @@ class DoseAware:
     ) -> DoseAwarePosterior:
         require_at_least(1, chains=self.chains)
         require_at_least(4, draws=self.draws)
-        screen = Screen(Cells.of(wells))
-        chains = [DoseAwareChain(screen, stream(seed, "dose-aware", n)) for n in range(self.chains)]
-        stages: tuple[int, ...] = _COLD_STAGES
-        if isinstance(start, DoseAwarePosterior) and _is_close(start, screen):
-            stages = _WARM_STAGES
+        cells = Cells.of(wells)
+        chains = [DoseAwareChain(cells, stream(seed, "dose-aware", n)) for n in range(self.chains)]
+        stages: tuple[int, ...] = tuning.COLD_STAGES
+        at_start = size = len(cells.conditions)
+        if (
+            isinstance(start, DoseAwarePosterior)
+            and size <= tuning.MOST_GROWTH * start.cells_at_start
+        ):
+            stages, at_start = tuning.WARM_STAGES, start.cells_at_start
+            earlier = Numbering.of(cells.space, start.cells.space)
+            each = len(start.drawn["overall"]) // start.chains
             for number, chain in enumerate(chains):
-                chain.take(start.chains[number % len(start.chains)])
+                last = (number % start.chains + 1) * each - 1
+                chain.take({name: own[..., last] for name, own in start.drawn.items()}, earlier)
         chains = _warmed_up(chains, stages, jobs)
 
-        groups = len(screen.by_matrix.keys) + len(screen.by_pair.keys) + 1
+        groups = len(cells.by_matrix.keys) + len(cells.by_pair.keys) + 1
         draws = min(self.draws, max(8, _MOST_EFFECT_DRAWS // groups // self.chains))
         thin = _FIRST_THIN * self.draws // draws
-        chains, drawn = run_chains(chains, warm_up=_SETTLING, draws=draws, thin=thin, jobs=jobs)
-        sweep = len(screen.conditions) + _SWEEP_OVERHEAD * chains[0].curves.alone.size + 5000
+        chains, drawn = run_chains(
+            chains, warm_up=tuning.SETTLING, draws=draws, thin=thin, jobs=jobs
+        )
+        sweep = size + _SWEEP_OVERHEAD * chains[0].curves.alone.size + 5000
+        alone, _, bands, interaction = chains[0].estimates
         while True:
-            posterior = DoseAwarePosterior(chains, drawn, seed)
+            sweeps = chains[0].sweeps
+            posterior = DoseAwarePosterior(
+                cells, drawn, alone, bands, interaction, self.chains, sweeps, at_start, seed
+            )
             good = posterior.diagnostics.rhat <= self.rhat and posterior.diagnostics.ess >= self.ess
-            if good or self.chains * (chains[0].sweeps + draws * thin) * sweep > self.most_work:
+            if good or self.chains * (sweeps + draws * thin) * sweep > self.most_work:
                 return posterior
             chains, more = run_chains(chains, warm_up=0, draws=draws, thin=thin, jobs=jobs)
             drawn, thin = _every_other(drawn, more, self.chains), 2 * thin
 
 
-def _is_close(start: DoseAwarePosterior, screen: Screen) -> bool:
-    """Chains that began on much less data stay in poorer modes, so they are started afresh."""
-    return len(screen.conditions) <= _MOST_GROWTH * start.chains[0].cells_at_start
-
-
 def _warmed_up(
     chains: list[DoseAwareChain], stages: tuple[int, ...], jobs: Jobs
 ) -> list[DoseAwareChain]:
-    screen = chains[0].screen
+    cells = chains[0].cells
     alone = np.mean([chain.curves.alone for chain in chains], axis=0)
-    fitted = screen.conditions.bliss(alone)
+    fitted = cells.conditions.bliss(alone)
     for sweeps in tracked(stages, "Warming up", len(stages)):
-        stage = partial(_run_stage, Estimates.of(screen, alone, fitted), sweeps)
+        stage = partial(_run_stage, Estimates.of(cells, alone, fitted), sweeps)
         results = list(run_tasks(stage, chains, jobs=jobs))
         chains = [chain for chain, _, _ in results]
         alone = np.mean([own for _, own, _ in results], axis=0)
         fitted = np.mean([own for _, _, own in results], axis=0)
-    estimates = Estimates.of(screen, alone, fitted)
+    estimates = Estimates.of(cells, alone, fitted)
     for chain in chains:
         chain.use(estimates)
     return chains

@@ -4,13 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from isobole.models.dose_aware import tuning
+from isobole.models.dose_aware.cells import Cells
 from isobole.models.dose_aware.extension import Extended
-from isobole.models.dose_aware.screen import Cells
 from isobole.numerics.arrays import Floats
 from isobole.wells.space import Conditions
-
-_CARRIED_OVER = 0.6  # The share of a residual that is the surface's own detail, not noise.
-_LARGEST_RESIDUAL = 0.3
 
 
 def local_detail(
@@ -29,15 +27,14 @@ def local_detail(
     one = np.floor(first) + np.array([[0], [0], [1], [1]])
     other = np.floor(second) + np.array([[0], [1], [0], [1]])
     weights = (1 - np.abs(one - first)) * (1 - np.abs(other - second))
-    keys = Conditions.of(
-        cells.conditions.space, sample[rows], one.astype(int), other.astype(int)
-    ).keys
+    keys = Conditions.of(cells.space, sample[rows], one.astype(int), other.astype(int)).keys
     found = cells.find(keys)
     measured = np.flatnonzero((found >= 0) & (weights.ravel() > 0))
     residuals = np.zeros(len(keys))
-    residuals[measured] = cells.viability[found[measured]] - fitted(
-        cells.conditions[found[measured]]
+    near = found[measured]
+    residuals[measured] = cells.viability[near] - fitted(cells.conditions[near])
+    residuals = residuals.clip(-tuning.LARGEST_RESIDUAL, tuning.LARGEST_RESIDUAL).reshape(
+        weights.shape
     )
-    residuals = residuals.clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL).reshape(weights.shape)
-    detail[rows] = _CARRIED_OVER * (weights * residuals).sum(axis=0)
+    detail[rows] = tuning.CARRIED_OVER * (weights * residuals).sum(axis=0)
     return detail

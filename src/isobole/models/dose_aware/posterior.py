@@ -1,37 +1,46 @@
 """Predictions from the dose-aware model's draws."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from isobole.models.chains import Diagnostics, Parameters, spread_over
-from isobole.models.dose_aware.chain import DoseAwareChain
+from isobole.models.dose_aware import tuning
+from isobole.models.dose_aware.cells import Cells
 from isobole.models.dose_aware.effect_kernels import add_bliss, keep_within
 from isobole.models.dose_aware.extension import Extended, Extension
 from isobole.models.dose_aware.interactions import GroupEffects, Interactions
 from isobole.models.dose_aware.linearisation import CurveLinearisation
 from isobole.models.dose_aware.neighbours import local_detail
-from isobole.models.dose_aware.noise import TAILS, bands_of, replicate_variances
+from isobole.models.dose_aware.noise import bands_of, replicate_variances
 from isobole.models.protocol import Draws, once_per_space
-from isobole.numerics.arrays import Floats
+from isobole.numerics.arrays import Floats, Integers
 from isobole.wells.space import Conditions, Space
 
-_USUAL_SHARES = (0.01, 0.99)
 
-
+@dataclass(eq=False)
 class DoseAwarePosterior:
-    def __init__(self, chains: list[DoseAwareChain], drawn: Parameters, seed: int) -> None:
-        self.chains, self.drawn, self._seed = chains, drawn, seed
-        self.screen, estimates = chains[0].screen, chains[0].estimates
-        self.fitted = self.screen.conditions
-        position = self.screen.axes.position
-        self.extension = Extension(self.fitted.space, drawn, estimates.alone, position, seed)
+    cells: Cells
+    drawn: Parameters
+    alone: Floats
+    """This and the next two are the estimates that the chains held still."""
+    bands: Integers
+    interaction: Floats
+    chains: int
+    sweeps: int
+    cells_at_start: int
+    """When these chains, or those that they were started from, began."""
+    seed: int
+
+    def __post_init__(self) -> None:
+        self.fitted, position = self.cells.conditions, self.cells.axes.position
+        self.extension = Extension(self.fitted.space, self.drawn, self.alone, position, self.seed)
 
     def draws(self, conditions: Conditions) -> Draws:
         extended = self.extended(conditions.space)
         draws = self._smooth_draws(conditions, extended)
-        detail = local_detail(conditions, extended, self.screen.cells, self._fitted_means)
+        detail = local_detail(conditions, extended, self.cells, self._fitted_means)
         return replace(draws, mean=draws.mean + detail[:, None]) if detail.any() else draws
 
     def _fitted_means(self, cells: Conditions) -> Floats:
@@ -48,20 +57,20 @@ class DoseAwarePosterior:
         terms.add_own(mean)
         keep_within(mean, terms.untried, self._usual_range, *singles)
         noise = np.sqrt(self._squared_noise_table[extended.known_sample[k], bands])[:, None]
-        return Draws(mean, noise, TAILS)
+        return Draws(mean, noise, tuning.TAILS)
 
     @cached_property
     def _usual_range(self) -> Floats:
         """With no well of a pair to hold it, the low-rank term can reach impossible viabilities."""
-        viability = np.append(self.screen.cells.viability, [0, 1])
-        lowest, highest = np.quantile(viability, _USUAL_SHARES)
+        viability = np.append(self.cells.viability, [0, 1])
+        lowest, highest = np.quantile(viability, tuning.USUAL_SHARES)
         return np.array([min(lowest, 0), max(highest, 1)], np.float32)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
         fitted = spread_over(self.fitted)
         predictions = self.draws(fitted).mean if len(fitted) else self.drawn["trend"][:0]
-        return Diagnostics.of(predictions, len(self.chains))
+        return Diagnostics.of(predictions, self.chains)
 
     def linearised(self, measured: Conditions, sample: int) -> CurveLinearisation:
         space, extended = measured.space, self.extended(measured.space)
@@ -69,7 +78,7 @@ class DoseAwarePosterior:
         return CurveLinearisation(
             prior=self._curve_covariance(space),
             alone=extended.alone[sample],
-            noise_variance=squared_noise / (1 - 2 / TAILS),
+            noise_variance=squared_noise / (1 - 2 / tuning.TAILS),
             interaction_variances=self.interaction_variances,
             measured=measured[measured.sample == sample],
             wells_a_treatment=2 * len(measured) / space.treatment_count,
@@ -92,17 +101,16 @@ class DoseAwarePosterior:
 
     @cached_property
     def _effects(self) -> GroupEffects:
-        estimates, matrices = self.chains[0].estimates, self.screen.by_matrix
-        squared_noise = self._squared_noise_table[self.fitted.sample, estimates.bands]
-        ratios = (estimates.interaction**2 / squared_noise)[matrices.cell]
+        matrices = self.cells.by_matrix
+        squared_noise = self._squared_noise_table[self.fitted.sample, self.bands]
+        ratios = (self.interaction**2 / squared_noise)[matrices.cell]
         signal_to_noise = np.add.reduceat(ratios, matrices.offsets[:-1])
-        return GroupEffects(self.screen, self.drawn, signal_to_noise, self._seed)
+        return GroupEffects(self.cells, self.drawn, signal_to_noise, self.seed)
 
     @cached_property
     def _squared_noise_table(self) -> Floats:
         """For one new well: a row a sample, a last row for new ones, and a column a band."""
-        cells = np.concatenate(
-            [self.drawn["noise_variance"], self.drawn["usual_noise_variance"][None]]
-        )
-        wells = replicate_variances(self.screen.cells, self.chains[0].estimates.bands)
+        usual = 1 / (self.drawn["overall"] * self.drawn["by_band"])
+        cells = np.concatenate([self.drawn["noise_variance"], usual[None]])
+        wells = replicate_variances(self.cells, self.bands)
         return (np.median(cells, axis=-1) + wells).astype(np.float32)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from isobole.models.dose_aware import tuning
 from isobole.numerics.arrays import Floats
 from isobole.numerics.lanes import WIDTH
 from isobole.wells.space import Conditions
@@ -13,8 +14,6 @@ SAMPLE_SHAPES = 2
 PAIR_SHAPES = 12
 CURVE_SHAPES = slice(2, 5)
 """These multiples of Bliss are also what a change in the single agents' curves would give."""
-
-_FURTHEST_POSITION = 1.3  # Polynomials in dose stop growing a little beyond the tested range.
 
 
 class Shapes(NamedTuple):
@@ -26,7 +25,9 @@ class Shapes(NamedTuple):
     @classmethod
     def of(cls, conditions: Conditions, alone: Floats, position: Floats) -> "Shapes":
         """From an estimate of each treatment's viability alone, and its place among the doses."""
-        place = position.clip(-_FURTHEST_POSITION, _FURTHEST_POSITION).astype(np.float32)
+        place = position.clip(-tuning.FURTHEST_POSITION, tuning.FURTHEST_POSITION).astype(
+            np.float32
+        )
         treatments = conditions.first, conditions.second
         a, b = (alone[conditions.sample, i].clip(0, 1.3).astype(np.float32) for i in treatments)
         x, z = place[conditions.first], place[conditions.second]

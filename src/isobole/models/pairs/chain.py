@@ -82,11 +82,8 @@ class PairChain:
         weight[:, :rank], weight[:, rank] = 0.5 * rng.standard_normal((samples, rank)), 1
 
         count = len(layout.values)
-        self.noise, self.drug_precision, self.sample_precision = (
-            0.5,
-            np.ones(drugs),
-            np.ones(samples),
-        )
+        self.noise = 0.5
+        self.drug_precision, self.sample_precision = np.ones(drugs), np.ones(samples)
         self.root_mixing = np.ones(count, np.float32)
         self.fit = Residuals(layout.values.copy(), self.root_mixing / np.float32(self.noise))
         self.level_term = layout.by_sample.term(table_of_rows(count))
@@ -194,8 +191,5 @@ class PairChain:
             "sample_precision": self.sample_precision,
         }
         for name, effects in self.effects.items():
-            lanes = slice(effects.size)
-            drawn[name] = effects.values[:, lanes]
-            drawn[f"{name}_mean"] = effects.mean[0, lanes]
-            drawn[f"{name}_scale"] = effects.scale[0, lanes]
+            drawn |= effects.parameters(name)
         return {name: values.astype(np.float32) for name, values in drawn.items()}

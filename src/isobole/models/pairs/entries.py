@@ -8,6 +8,7 @@ import polars as pl
 from numpy.random import Generator
 
 from isobole.models.cells import encoded
+from isobole.models.products import mirror
 from isobole.numerics.arrays import Floats
 from isobole.wells.space import Conditions
 
@@ -45,8 +46,6 @@ class Entries:
 
 
 def mirrored(shape: tuple[int, ...], rng: Generator, tails: float = np.inf) -> Floats:
-    """Standard draws along the last axis, each followed by its negative so that they average 0."""
     half = (*shape[:-1], (shape[-1] + 1) // 2)
     drawn = rng.standard_t(tails, half) if np.isfinite(tails) else rng.standard_normal(half)
-    both = np.stack([drawn, -drawn], axis=-1, dtype=np.float32)
-    return both.reshape(*half[:-1], 2 * half[-1])[..., : shape[-1]]
+    return mirror(drawn, shape[-1])

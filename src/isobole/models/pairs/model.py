@@ -51,4 +51,5 @@ class Pairs:
             thin=self.thin * self.draws // draws,
             jobs=jobs,
         )
-        return PairPosterior(entries, chains, drawn, seed)
+        tails = {name: effects.tails for name, effects in chains[0].effects.items()}
+        return PairPosterior(entries, drawn, layout.by_pair.keys, tails, self.chains, seed)

@@ -1,6 +1,5 @@
 """Probabilistic matrix factorisation of each sample on its own (Nafshi and Lezon, 2021)."""
 
-import logging
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self
@@ -19,8 +18,6 @@ from isobole.numerics.random import stream
 from isobole.numerics.tasks import Jobs, run_tasks
 from isobole.wells.space import Conditions, Space
 
-log = logging.getLogger(__name__)
-
 _RANKS = (2, 4, 8, 32)
 _PENALTIES = (0.3, 0.8, 2.0, 5.0)
 _RATE_A_DRUG = 0.04  # A step averages over all drugs' entries, so the rate grows with them.
@@ -32,6 +29,7 @@ _DRAWS = 40
 class _Sample(NamedTuple):
     """One sample's matrix over the drugs that it has, standardised."""
 
+    number: int
     name: str
     treatments: Integers
     known: Known
@@ -55,14 +53,12 @@ class Pmf:
         require_at_least(1, restarts=self.restarts)
         entries = Entries.of(wells)
         samples = _samples(entries)
-        drugs = min((sample.known.size for sample in samples.values()), default=1)
+        drugs = min((sample.known.size for sample in samples), default=1)
         choices = [self.settings] if self.settings else _choices(drugs)
-        settings, noise = _cross_validated(choices, list(samples.values()), seed, jobs)
-        log.debug("Chose %s.", settings)
+        settings, noise = _cross_validated(choices, samples, seed, jobs)
         best = partial(_best_of, self.restarts, settings, seed)
-        fits = run_tasks(best, list(samples.values()), jobs=jobs, description="Fitting")
-        fitted = dict(zip(samples, fits, strict=True))
-        return PmfPosterior(entries, samples, fitted, settings, noise, seed)
+        fits = run_tasks(best, samples, jobs=jobs, description="Fitting")
+        return PmfPosterior(entries, samples, list(fits), settings, noise, seed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +66,8 @@ class PmfPosterior:
     """A point estimate. Its draws add each drug's standard error, for strategies that need one."""
 
     entries: Entries
-    samples: dict[int, _Sample]
-    fitted: dict[int, Factorisation]
+    samples: list[_Sample]
+    fitted: list[Factorisation]
     settings: Settings
     noise: float
     """Of held-out entries, as a share of their sample's spread."""
@@ -81,12 +77,14 @@ class PmfPosterior:
         sample, treatment, unit = self._numbers(conditions.space)
         count = len(conditions)
         mean, spread, known = np.zeros(count), np.ones(count), np.zeros((2, count))
-        for k in self.samples.keys() & set(sample[conditions.sample].tolist()):
-            rows, own = np.flatnonzero(sample[conditions.sample] == k), self.samples[k]
+        for own, fitted in zip(self.samples, self.fitted, strict=True):
+            rows = np.flatnonzero(sample[conditions.sample] == own.number)
+            if not len(rows):
+                continue
             wanted = treatment[np.array([conditions.first[rows], conditions.second[rows]])]
             place = positions_in(own.treatments, wanted)
             seen = place >= 0
-            mean[rows] = own.centre + own.spread * self.fitted[k].at(*place) * seen.all(axis=0)
+            mean[rows] = own.centre + own.spread * fitted.at(*place) * seen.all(axis=0)
             spread[rows], known[:, rows] = own.spread, own.known.counts[place] * seen
         unseen = np.sqrt(max(1 - self.noise**2, 0.1) / 2)
         errors = np.where(known, self.noise / 2 / np.sqrt(1 + known), unseen)[..., None]
@@ -105,8 +103,8 @@ class PmfPosterior:
         return fitted.find_samples(space.samples), fitted.find_treatments(space), unit
 
 
-def _samples(entries: Entries) -> dict[int, _Sample]:
-    known, samples = entries.conditions, {}
+def _samples(entries: Entries) -> list[_Sample]:
+    known, samples = entries.conditions, []
     starts = offsets_of(known.sample, len(known.space.samples))
     for k in np.unique(known.sample).tolist():
         rows = slice(starts[k], starts[k + 1])
@@ -114,7 +112,8 @@ def _samples(entries: Entries) -> dict[int, _Sample]:
         treatments, places = np.unique([known.first[rows], known.second[rows]], return_inverse=True)
         centre, spread = values.mean(), values.std() if np.ptp(values) else 1.0
         matrix = Known(len(treatments), places[0], places[1], (values - centre) / spread)
-        samples[k] = _Sample(known.space.samples[k].lower(), treatments, matrix, centre, spread)
+        name = known.space.samples[k].lower()
+        samples.append(_Sample(k, name, treatments, matrix, centre, spread))
     return samples
 
 

@@ -1,11 +1,12 @@
 """Predictions from the pairs model's draws."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from isobole.models.chains import Diagnostics, Parameters, spread_over
-from isobole.models.pairs.chain import NOISE_TAILS, STRENGTH, PairChain
+from isobole.models.pairs.chain import NOISE_TAILS, STRENGTH
 from isobole.models.pairs.entries import Entries, mirrored
 from isobole.models.pairs.kernels import add_products
 from isobole.models.products import triple_products
@@ -18,13 +19,14 @@ from isobole.wells.space import Conditions, Space
 _PRIOR_PAIRS = 509  # Pairs that no sample measured share this many sets of draws.
 
 
+@dataclass(eq=False)
 class PairPosterior:
-    def __init__(
-        self, entries: Entries, chains: list[PairChain], drawn: Parameters, seed: int
-    ) -> None:
-        self.entries, self.drawn, self.seed = entries, drawn, seed
-        self.chain_count, self.pair_keys = len(chains), chains[0].layout.by_pair.keys
-        self.tails = {name: effects.tails for name, effects in chains[0].effects.items()}
+    entries: Entries
+    drawn: Parameters
+    pair_keys: Integers
+    tails: dict[str, float]
+    chains: int
+    seed: int
 
     def draws(self, conditions: Conditions) -> Draws:
         tables, entries = self._tables(conditions.space), self.entries
@@ -46,7 +48,7 @@ class PairPosterior:
     @cached_property
     def diagnostics(self) -> Diagnostics:
         fitted = spread_over(self.entries.conditions)
-        return Diagnostics.of(self.draws(fitted).mean, self.chain_count)
+        return Diagnostics.of(self.draws(fitted).mean, self.chains)
 
     @once_per_space
     def _tables(self, space: Space) -> Parameters:

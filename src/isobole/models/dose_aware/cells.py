@@ -1,6 +1,5 @@
 """The wells as the sampler sees them: one robust mean for each measured condition."""
 
-import logging
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -10,21 +9,17 @@ import polars as pl
 
 from isobole.models.blocks import Grouping
 from isobole.models.cells import Visits, encoded, unsigned
+from isobole.models.dose_aware import tuning
 from isobole.models.dose_aware.doses import DoseAxes
+from isobole.notices import note
 from isobole.numerics.arrays import Floats, Integers
 from isobole.numerics.lookup import positions_in
 from isobole.wells.space import NO_DRUG, Conditions
 
-log = logging.getLogger(__name__)
 
-_SHARED_BY_REPLICATES = 0.3  # The share of a well's variance that its replicates repeat.
-_REPLICATE_REACH = 0.15  # How far from their median replicates pull on the mean, at least.
-_PLAUSIBLE = (-0.5, 2.5)  # Beyond this a reading is only known to be wild.
-
-
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Cells:
-    """Distinct conditions, sorted by matrix."""
+    """Distinct conditions, sorted by matrix, and every index of them that a sweep needs."""
 
     conditions: Conditions
     viability: Floats
@@ -33,15 +28,32 @@ class Cells:
     replicate_error: Floats
     """How far each replicated well is from its cell's mean, on the scale of one well's noise."""
 
+    def __post_init__(self) -> None:
+        conditions, self.space = self.conditions, self.conditions.space
+        self.axes, self.visits = DoseAxes(self.space), Visits.of(conditions)
+        paired, samples = np.flatnonzero(conditions.is_combination), len(self.space.samples)
+        self.by_sample = Grouping.of(paired, conditions.sample[paired], count=samples)
+        self.by_matrix = Grouping.of(paired, conditions.matrix_keys[paired])
+        self.by_pair = Grouping.of(paired, conditions.pair_keys[paired])
+        self.first = unsigned(conditions.first[self.by_sample.cell])
+        self.second = unsigned(conditions.second[self.by_sample.cell])
+        self.treatment_offsets = self.visits.offsets[np.arange(len(self.space.drug) + 1) * samples]
+
+        variance = tuning.SHARED_BY_REPLICATES + (1 - tuning.SHARED_BY_REPLICATES) / self.replicates
+        kind = conditions.is_combination.astype(np.int64)
+        usual = np.bincount(kind, variance, 2)[kind] / np.bincount(kind, minlength=2)[kind]
+        self.weights = (usual / variance).astype(np.float32)
+        """Precision relative to a usual cell of the same kind, combination or single agent."""
+
     @classmethod
     def of(cls, wells: pl.DataFrame) -> Self:
         conditions, values = encoded(wells)
         if shams := np.count_nonzero(conditions.is_sham):
-            log.info("Left %s wells that pair a drug with itself out of the fit.", f"{shams:,}")
+            note("shams", f"Left {shams:,} wells that pair a drug with itself out of the fit.")
         usable = (conditions.second != NO_DRUG) & ~conditions.is_sham
         conditions, values = conditions[usable], values[usable]
         order = np.argsort(conditions.matrix_keys, kind="stable")
-        conditions, values = conditions[order], values[order].clip(*_PLAUSIBLE)
+        conditions, values = conditions[order], values[order].clip(*tuning.PLAUSIBLE)
 
         is_first = np.diff(conditions.keys, prepend=-1) != 0
         starts, cell = np.flatnonzero(is_first), np.cumsum(is_first) - 1
@@ -49,7 +61,7 @@ class Cells:
         median = (values[starts + (counts - 1) // 2] + values[starts + counts // 2]) / 2
         apart, replicated = values - median[cell], counts[cell] > 1
         spread = np.quantile(np.abs(apart[replicated]), 0.9) if replicated.any() else 0
-        reach = max(_REPLICATE_REACH, 2 * spread)
+        reach = max(tuning.REPLICATE_REACH, 2 * spread)
         means = median + np.bincount(cell, apart.clip(-reach, reach), len(starts)) / counts
 
         cell = cell[replicated]
@@ -66,30 +78,3 @@ class Cells:
     def _in_key_order(self) -> tuple[Integers, Integers]:
         order = np.argsort(self.conditions.keys)
         return order, self.conditions.keys[order]
-
-    def weights(self) -> Floats:
-        """Precision relative to a usual cell of the same kind, combination or single agent."""
-        variance = _SHARED_BY_REPLICATES + (1 - _SHARED_BY_REPLICATES) / self.replicates
-        kind = self.conditions.is_combination.astype(np.int64)
-        usual = np.bincount(kind, variance, 2)[kind] / np.bincount(kind, minlength=2)[kind]
-        return (usual / variance).astype(np.float32)
-
-
-class Screen:
-    """The cells and every index of them that a sweep needs. Chains share it."""
-
-    def __init__(self, cells: Cells) -> None:
-        conditions = self.conditions = cells.conditions
-        self.cells, self.space, self.weights = cells, conditions.space, cells.weights()
-        self.axes = DoseAxes(self.space)
-        self.visits = Visits.of(conditions)
-
-        paired = np.flatnonzero(conditions.is_combination)
-        samples = len(self.space.samples)
-        self.by_sample = Grouping.of(paired, conditions.sample[paired], count=samples)
-        self.by_matrix = Grouping.of(paired, conditions.matrix_keys[paired])
-        self.by_pair = Grouping.of(paired, conditions.pair_keys[paired])
-        self.first = unsigned(conditions.first[self.by_sample.cell])
-        self.second = unsigned(conditions.second[self.by_sample.cell])
-        starts = np.arange(self.space.treatment_count + 1) * samples
-        self.treatment_offsets = self.visits.offsets[starts]

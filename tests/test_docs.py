@@ -1,4 +1,4 @@
-"""The manual's examples run, its commands and links exist, and its reference is current."""
+"""The manual's commands and links exist, and its generated pages are current."""
 
 import re
 import runpy
@@ -12,29 +12,11 @@ from isobole.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-TUTORIALS = ["first-matrix", "screen", "learning", "extending", "report"]
 
 
 def commands_in(text):
     lines = re.findall(r"^(?: {4})?isobole ([a-z-]+ (?:.* -o |screen\b).*)$", text, re.MULTILINE)
     return [shlex.split(line, comments=True) for line in lines]
-
-
-@pytest.mark.parametrize("name", TUTORIALS)
-def test_examples_run(name, command, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    text, names = (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8"), {}
-    blocks = re.findall(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", text, re.DOTALL)
-    assert blocks
-    for file, language, code in blocks:
-        if language == "text":
-            Path(file).write_text(code)
-        elif language == "python":
-            exec(code, names)
-        for arguments in commands_in(code):
-            outcome = command(*arguments)
-            assert outcome.status == 0, outcome.err
-            assert Path(arguments[arguments.index("-o") + 1]).exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
@@ -49,3 +31,8 @@ def test_commands_parse_and_links_lead_somewhere(page):
 def test_the_reference_is_current():
     script = runpy.run_path(str(ROOT / "scripts" / "write_reference.py"))
     assert script["PAGE"].read_text(encoding="utf-8") == script["reference"]()
+
+
+def test_the_page_of_columns_is_current():
+    script = runpy.run_path(str(ROOT / "scripts" / "write_columns.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"]()

@@ -86,6 +86,15 @@ def test_workbook_keeps_names_as_text_and_numbers_as_numbers(full_report, analys
     assert table["synergy"].min() < 0
 
 
+def test_the_workbook_explains_its_headings(full_report):
+    book = full_report.with_name("results.xlsx")
+    with zipfile.ZipFile(book) as parts:
+        notes = "".join(parts.read(n).decode() for n in parts.namelist() if "xl/comments" in n)
+    assert "How many more points the combinations kill" in notes
+    sheets = pl.read_excel(book, sheet_id=0)
+    assert notes.count("<comment ") == sum(map(len, (s.columns for s in sheets.values()))) - 1
+
+
 def test_csv_files_escape_names_reversibly(analysis, tmp_path):
     analysis.write(tmp_path)
     raw = pl.read_csv(tmp_path / "matrices.csv")

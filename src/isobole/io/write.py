@@ -80,10 +80,14 @@ def write_tables(tables: Mapping[str, pl.DataFrame], folder: FilePath) -> None:
         write_table(table, Path(folder, name))
 
 
-def write_workbook(sheets: Mapping[str, pl.DataFrame], path: FilePath) -> None:
-    """Write an Excel workbook with one sheet for each table."""
+def write_workbook(
+    sheets: Mapping[str, pl.DataFrame], path: FilePath, notes: Mapping[str, Mapping[str, str]] = {}
+) -> None:
+    """Write an Excel workbook with one sheet for each table, and `notes` on its headings."""
     with replacing(path) as scratch, located(path):
-        save_workbook({name: with_scale_stated(table) for name, table in sheets.items()}, scratch)
+        save_workbook(
+            {name: with_scale_stated(table) for name, table in sheets.items()}, scratch, notes
+        )
 
 
 def _safe_in_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:

@@ -62,15 +62,16 @@ class Chart:
 class Column(NamedTuple):
     name: str
     label: str
-    help: str = ""
     kind: str = "text"
-    """`text`, `long`, `tag`, `number`, `dose`, or `interval` with the two `ends`."""
+    """`text`, `long`, `tag`, `number`, `percent`, or `interval` with the two `ends`."""
     digits: int = 1
     ends: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Table:
+    name: str
+    """As its columns are declared."""
     rows: pl.DataFrame
     """`record`, if there, is the row's place among its gallery's records."""
     columns: Sequence[Column]

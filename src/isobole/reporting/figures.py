@@ -135,16 +135,9 @@ def coverage(counts: pl.DataFrame) -> go.Figure:
 
 def similarity(result: Similarity, view: str = "drugs") -> go.Figure:
     """From what `similarity` returns: `drugs`, `samples`, `drug_map` or `sample_map`."""
-    draw, kind = choose(
-        "view",
-        view,
-        {
-            "drugs": (similarity_heat_map, "drug"),
-            "samples": (similarity_heat_map, "sample"),
-            "drug_map": (similarity_map, "drug"),
-            "sample_map": (similarity_map, "sample"),
-        },
-    )
+    kinds = {"drugs": "drug", "samples": "sample", "drug_map": "drug", "sample_map": "sample"}
+    kind = choose("view", view, kinds)
+    draw = similarity_map if view.endswith("map") else similarity_heat_map
     return _figure(draw(getattr(result, view), kind), needs=f"three {kind}s")
 
 

@@ -32,22 +32,19 @@ class Score(NamedTuple):
     name: str
     unit: str
     factor: float
-    meaning: str
     digits: int = 1
 
 
 _SCORES = (
-    Score("efficacy", "% inhibition", 100, "the fall in the target samples' viability"),
-    Score("synergy", "points", 1, "viability lost beyond what the drugs would do independently"),
-    Score(
-        "selectivity", "points", 100, "how much more of the controls survives than of the targets"
-    ),
+    Score("efficacy", "% inhibition", 100),
+    Score("synergy", "points", 1),
+    Score("selectivity", "points", 100),
 )
 
 
 def score_of(hits: pl.DataFrame) -> Score:
     by = hits["ranked_by"][0]
-    return next((s for s in _SCORES if s.name == by), Score(by, "as given", 1, "", 2))
+    return next((s for s in _SCORES if s.name == by), Score(by, "as given", 1, 2))
 
 
 def shown_hits(hits: pl.DataFrame) -> pl.DataFrame:
@@ -63,7 +60,6 @@ def shown_hits(hits: pl.DataFrame) -> pl.DataFrame:
         combination=combination(hits),
         title=combination_in_sample(hits),
         doses=pl.concat_str(doses, separator=" + "),
-        chance=100 * pl.col("probability"),
         record=pl.int_range(pl.len()),
     ).with_columns(story=_story(score))
 
@@ -86,15 +82,13 @@ def hit_gallery(hits: pl.DataFrame, predictions: pl.DataFrame | None) -> Gallery
     shown, score = shown_hits(hits), score_of(hits)
     label = f"{score.name.title()} ({score.unit}), 90% interval"
     columns = (
-        Column("rank", "Rank", kind="number", digits=0),
+        Column("rank", "Rank", "number", 0),
         Column("combination", "Combination"),
         Column("sample", "Sample"),
         Column("doses", "Best doses"),
-        Column(
-            "score", label, score.meaning.capitalize(), "interval", score.digits, ("lower", "upper")
-        ),
-        Column("chance", "Chance of a hit, %", "Of passing the threshold for a hit", "number", 0),
-        Column("evidence", "Evidence", "Whether these doses were measured on every sample", "tag"),
+        Column("score", label, "interval", score.digits, ("lower", "upper")),
+        Column("probability", "Chance of a hit, %", "percent", 0),
+        Column("evidence", "Evidence", "tag"),
     )
     records, charts = shown.select("title", "story"), []
     if predictions is not None and has(shown, "dose1"):
@@ -108,7 +102,8 @@ def hit_gallery(hits: pl.DataFrame, predictions: pl.DataFrame | None) -> Gallery
         records = records.with_columns(pl.col("story") + where.fill_null(""))
         charts = predicted_charts()
     note = f"Listed: the first {shown.height:,} of {hits.height:,}." * (shown.height < hits.height)
-    return Gallery(GALLERY, charts, records, Table(shown, columns, "evidence"), "combination", note)
+    table = Table("hits", shown, columns, "evidence")
+    return Gallery(GALLERY, charts, records, table, "combination", note)
 
 
 def predicted_record(chosen: pl.DataFrame, predictions: pl.DataFrame) -> dict[str, object]:

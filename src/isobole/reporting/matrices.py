@@ -3,6 +3,7 @@
 import polars as pl
 
 from isobole.quality.classifier import BAD
+from isobole.remedies import Command
 from isobole.reporting.blocks import Column, Gallery, Table
 from isobole.reporting.contents import Analysis, Quality
 from isobole.reporting.frames import (
@@ -32,30 +33,23 @@ _NUMBERS = (
     *("bliss", "hsa", "loewe", "zip", "css", "ic50_1", "ic50_2"),
 )
 _NAMES = (Column("combination", "Combination"), Column("sample", "Sample"))
-_BLISS = Column("bliss", "Bliss", "Mean excess over independent action, in points", "number")
-_QUALITY = Column("qc_class", "Quality", "Whether the matrix looks technically sound", "tag")
+_BLISS, _QUALITY = Column("bliss", "Bliss", "number"), Column("qc_class", "Quality", "tag")
 _ANALYSIS_COLUMNS = (
     *_NAMES,
-    Column(
-        "synergy",
-        "Synergy, 95% interval",
-        "Points of viability lost beyond what the two drugs would do independently",
-        "interval",
-        ends=("synergy_lower", "synergy_upper"),
-    ),
-    Column("call", "Call", "Allows for the number of combinations tested", "tag"),
-    Column("evidence", "Evidence", "Confirmed if repeat runs show it too"),
-    Column("percent", "Viability %", "The mean over the combinations' wells", "number", 0),
+    Column("synergy", "Synergy, 95% interval", "interval", ends=("synergy_lower", "synergy_upper")),
+    Column("call", "Call", "tag"),
+    Column("evidence", "Evidence"),
+    Column("viability", "Viability %", "percent", 0),
     _BLISS,
-    Column("loewe", "Loewe", "Mean excess over dose additivity, in points", "number"),
-    Column("zip", "ZIP", "Zero interaction potency score, in points", "number"),
+    Column("loewe", "Loewe", "number"),
+    Column("zip", "ZIP", "number"),
     _QUALITY,
 )
 _QUALITY_COLUMNS = (
     *_NAMES,
     _QUALITY,
-    Column("percent_bad", "Chance of Bad, %", "By the classifier", "number", 0),
-    Column("qc_reason", "Why", kind="long"),
+    Column("p_bad", "Chance of Bad, %", "percent", 0),
+    Column("qc_reason", "Why", "long"),
     _BLISS,
 )
 
@@ -94,17 +88,13 @@ def matrix_gallery(ranked: pl.DataFrame, quality: Quality, analysis: Analysis | 
     )
     rows = listed.join(
         drawn.select("rank").with_row_index("record"), "rank", "left", maintain_order="left"
-    ).with_columns(
-        combination=combination(listed),
-        percent=100 * pl.col("viability"),
-        percent_bad=100 * pl.col("p_bad"),
-    )
+    ).with_columns(combination=combination(listed))
     columns = _QUALITY_COLUMNS if analysis is None else _ANALYSIS_COLUMNS
     return Gallery(
         GALLERY,
         matrix_charts(fitted=analysis is not None and analysis.cells.height > 0),
         described_records(drawn, quality, analysis),
-        Table(rows, columns, "call" if has(rows, "call") else "qc_class"),
+        Table("analyze/matrices", rows, columns, "call" if has(rows, "call") else "qc_class"),
         "combination",
         _left_out(ranked.height, listed.height, drawn.height, analysis),
         "Its figures are left out, to keep the page light. Draw them with isobole.figures.matrix, "
@@ -182,7 +172,7 @@ def _warning(chosen: pl.DataFrame) -> pl.Expr:
     return pl.concat_str(
         pl.when(quality != "Good").then(pl.format("Quality is {}: {}.", quality, "qc_reason")),
         pl.when(three)
-        .then(pl.lit("Three drugs have no figures here: use isobole follow-up."))
+        .then(pl.lit(f"Three drugs have no figures here: use {Command('follow_up')}."))
         .when(~status.is_in([OK, NO_SINGLE_AGENTS, SCORES_ONLY]))
         .then(pl.format("Fit: {}.", status)),
         "note",

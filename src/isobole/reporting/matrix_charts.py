@@ -26,12 +26,17 @@ _AT = "%{x} and %{y}<br>"
 
 
 def matrix_charts(*, fitted: bool) -> list[Chart]:
+    measured = _viability_map(
+        MEASURED, "The mean of the wells at each dose. A blank was not measured."
+    )
+    alone = [_single_agent(slot, fitted=fitted) for slot in (1, 2)]
     if not fitted:
-        return [_measured(), _single_agent(1, fitted=False), _single_agent(2, fitted=False)]
+        return [measured, *alone]
+    smooth = _viability_map(FITTED, "The smooth surface that the model draws through the wells.")
     return [
-        *(_measured(), _fitted(), _synergy()),
+        *(measured, smooth, _synergy()),
         *(_landscape(), _uncertainty(), _surface()),
-        *(_single_agent(1, fitted=True), _single_agent(2, fitted=True), _isobologram()),
+        *(*alone, _isobologram()),
         *(_shifts(1), _shifts(2), _residuals()),
     ]
 
@@ -42,21 +47,11 @@ def predicted_charts() -> list[Chart]:
     viability = _dose_map("predicted", "predicted: %{z}%", shades)
     synergy = _dose_map("synergy", "predicted: %{z} points", excess)
     panel = partial(Chart, source=PREDICTED, height=320)
+    expected = "The model's expectation at each dose, whether or not it was measured."
+    red = "Red is more killing than the two drugs would give independently; blue is less."
     return [
-        panel(
-            "predicted",
-            "Predicted viability",
-            "The model's expectation at each dose, whether or not it was measured.",
-            viability,
-            needs="predicted",
-        ),
-        panel(
-            "predicted_synergy",
-            "Predicted synergy",
-            "Red is more killing than the two drugs would give independently; blue is less.",
-            synergy,
-            needs="synergy",
-        ),
+        panel("predicted", "Predicted viability", expected, viability, needs="predicted"),
+        panel("predicted_synergy", "Predicted synergy", red, synergy, needs="synergy"),
     ]
 
 
@@ -78,16 +73,9 @@ def _viability() -> Spec:
     return axis(VIABILITY_AXIS, autorangeoptions={"include": [0, 100]})
 
 
-def _measured() -> Chart:
-    spec = _dose_map("measured", "%{z}% viable", _VIABILITY)
-    caption = "The mean of the wells at each dose. A blank was not measured."
-    return _panel("measured", "Measured viability", caption, spec, MEASURED, needs="measured")
-
-
-def _fitted() -> Chart:
-    spec = _dose_map("fitted", "%{z}% viable", _VIABILITY)
-    caption = "The smooth surface that the model draws through the wells."
-    return _panel("fitted", "Fitted viability", caption, spec, FITTED, needs="fitted")
+def _viability_map(field: str, caption: str) -> Chart:
+    spec = _dose_map(field, "%{z}% viable", _VIABILITY)
+    return _panel(field, f"{field.title()} viability", caption, spec, field, needs=field)
 
 
 def _synergy() -> Chart:
@@ -161,15 +149,8 @@ def _surface() -> Chart:
 
 def _single_agent(slot: int, *, fitted: bool) -> Chart:
     doses, alone = ref(f"curve_doses{slot}"), f"alone{slot}"
-    traces = [
-        dots(
-            ref(f"alone_doses{slot}"),
-            ref(alone),
-            "%{x}: %{y}%",
-            {"color": INK, "size": 7},
-            cliponaxis=False,
-        )
-    ]
+    seen, marker = ref(f"alone_doses{slot}"), {"color": INK, "size": 7}
+    traces = [dots(seen, ref(alone), "%{x}: %{y}%", marker, cliponaxis=False)]
     caption = "Dots are means of wells."
     if fitted:
         shade = style.band(doses, ref(f"curve_lower{slot}"), ref(f"curve_upper{slot}"), TEAL)

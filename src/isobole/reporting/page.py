@@ -14,6 +14,7 @@ from typing import Any
 import polars as pl
 from jinja2 import Environment, StrictUndefined
 
+from isobole.columns import explanations
 from isobole.reporting.blocks import Chart, Gallery, Section, Table
 from isobole.reporting.frames import has
 from isobole.reporting.style import FONT, rounded
@@ -41,7 +42,7 @@ def render(sections: Sequence[Section], **words: Any) -> str:
         for number, records in enumerate(gallery.records.iter_slices(_RECORDS_A_PACK)):
             packs[f"{gallery.name}-{number}"] = _packed(records.write_json())
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.globals["around_commands"] = re.compile("`(isobole [^`]*)`").split
+    environment.globals["around_commands"] = re.compile(r"`(isobole[ .][^`]*)`").split
     return environment.from_string(_asset("page.html")).render(
         sections=sections,
         packs=packs,
@@ -62,14 +63,15 @@ def _described(gallery: Gallery) -> dict[str, Any]:
 
 def _table(table: Table) -> dict[str, Any]:
     columns = [column for column in table.columns if has(table.rows, column.name)]
-    shown = [pl.col("record")]
+    shown, helps = [pl.col("record")], explanations(table.name, table.rows.columns)
     for column in columns:
         chosen = pl.col(column.name, *column.ends)
-        numeric = column.kind in ("number", "interval")
+        chosen = chosen * 100 if column.kind == "percent" else chosen
+        numeric = column.kind in ("number", "percent", "interval")
         # Two more digits than are shown keep the sorting true.
         shown.append(rounded(chosen, column.digits + 2) if numeric else chosen.cast(pl.String))
     return {
-        "columns": [column._asdict() for column in columns],
+        "columns": [column._asdict() | {"help": helps.get(column.name, "")} for column in columns],
         "values": table.rows.select(shown).to_dict(as_series=False),
         "facet": table.facet if any(column.name == table.facet for column in columns) else None,
     }

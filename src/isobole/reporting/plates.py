@@ -22,12 +22,12 @@ _MOST_PLANNED_WELLS = 100_000
 _COLUMNS = (
     Column("plate", "Plate"),
     Column("sample", "Sample"),
-    Column("round", "Round", kind="number", digits=0),
+    Column("round", "Round", "number", 0),
     Column("batch", "Batch"),
-    Column("state", "Result", kind="tag"),
-    Column("z_prime", "Z′", "How well the controls separate; over 0.5 is good", "number", 2),
-    Column("negative_cv", "Control CV, %", "The scatter of untreated wells", "number"),
-    Column("reason", "Why", kind="long"),
+    Column("state", "Result", "tag"),
+    Column("z_prime", "Z′", "number", 2),
+    Column("negative_cv", "Control CV, %", "number"),
+    Column("reason", "Why", "long"),
 )
 _KINDS = {
     "Empty": "#f1f3f5",
@@ -60,7 +60,7 @@ def plate_gallery(ranked: pl.DataFrame, plates: Plates) -> Gallery:
         GALLERY,
         plate_charts(),
         plate_records(drawn, plates),
-        Table(rows, _COLUMNS, "state"),
+        Table("qc/plates", rows, _COLUMNS, "state"),
         "plate",
         note if drawn.height < ranked.height else "",
         "Its maps are left out, to keep the page light. Draw them with isobole.figures.plate.",

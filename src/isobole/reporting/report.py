@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from isobole.columns import explanations
 from isobole.io.options import FilePath
 from isobole.io.write import replacing, write_workbook
 from isobole.reporting.contents import Contents
@@ -10,7 +11,7 @@ from isobole.reporting.matrices import ranked_matrices
 from isobole.reporting.methods import methods
 from isobole.reporting.page import render
 from isobole.reporting.sections import scope, sections
-from isobole.reporting.workbook import sheets
+from isobole.reporting.workbook import declared_as, sheets
 
 PAGE, WORKBOOK = "report.html", "results.xlsx"
 
@@ -32,5 +33,7 @@ def write_report(folder: FilePath, contents: Contents) -> Path:
     path = Path(folder, PAGE)
     with replacing(path) as scratch:
         scratch.write_bytes(page.encode())
-    write_workbook(sheets(contents, ranked, found, paragraph), Path(folder, WORKBOOK))
+    book = sheets(contents, ranked, found, paragraph)
+    notes = {name: explanations(declared_as(name), table.columns) for name, table in book.items()}
+    write_workbook(book, Path(folder, WORKBOOK), notes)
     return path

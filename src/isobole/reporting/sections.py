@@ -51,14 +51,10 @@ def scope(contents: Contents) -> str:
     tables = [table for table in (matrices, plate_table, contents.hits) if table is not None]
 
     def distinct(columns: str) -> int:
-        return len(
-            {
-                name
-                for t in tables
-                for names in t.select(columns)
-                for name in names.drop_nulls().unique()
-            }
+        names = (
+            column.drop_nulls().unique() for table in tables for column in table.select(columns)
         )
+        return len(set().union(*names))
 
     counts = {"sample": distinct("^sample$"), "drug": distinct("^drug.$")}
     if matrices is not None:

@@ -17,6 +17,18 @@ _MAIN = (
     *("evidence", "q_value", "viability", "bliss", "hsa", "loewe", "zip", "css"),
     *("qc_class", "p_bad", "qc_reason", "status", "note", "wells", "runs"),
 )
+_DECLARED_AS = {
+    "Ranked hits": "hits",
+    "Doses": "analyze/cells",
+    "Plates": "qc/plates",
+    "Accuracy by round": "report/accuracy",
+    **dict.fromkeys(("Hits", "Matrices"), "analyze/matrices"),
+    **dict.fromkeys(("Learning curves", "Summary"), "simulate/curve"),
+}
+
+
+def declared_as(sheet: str) -> str:
+    return _DECLARED_AS.get(sheet, f"report/{sheet.lower()}")
 
 
 def sheets(
@@ -53,7 +65,6 @@ def _measured(contents: Contents, ranked: pl.DataFrame) -> dict[str, pl.DataFram
         cells = contents.analysis.cells
         if cells.height * cells.width <= _MOST_DOSE_VALUES:
             names = ranked.select("matrix", "sample", "drug1", "drug2")
-            tables["Doses"] = names.join(cells, "matrix", maintain_order="left_right").drop(
-                "matrix"
-            )
+            doses = names.join(cells, "matrix", maintain_order="left_right")
+            tables["Doses"] = doses.drop("matrix")
     return tables

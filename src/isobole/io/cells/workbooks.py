@@ -62,7 +62,9 @@ def xml_sheets(path: Path, only: str | None) -> list[Sheet]:
     return [CellSheet(path, name, cells_of(cells)) for name, cells in rows.items()]
 
 
-def save_workbook(tables: Mapping[str, pl.DataFrame], path: Path) -> None:
+def save_workbook(
+    tables: Mapping[str, pl.DataFrame], path: Path, notes: Mapping[str, Mapping[str, str]]
+) -> None:
     """Write one sheet for each table. Text is never taken for a formula, link or number."""
     import xlsxwriter
 
@@ -79,6 +81,8 @@ def save_workbook(tables: Mapping[str, pl.DataFrame], path: Path) -> None:
             for column, name in enumerate(table.columns):
                 sheet.set_column(column, column, _width(table[name]))
                 _write_cell(sheet, 0, column, name)
+                if note := notes.get(title, {}).get(name):
+                    sheet.write_comment(0, column, note, {"width": 320, "height": 110})
             for row, values in enumerate(table.iter_rows(), 1):
                 for column, value in enumerate(values):
                     if value is not None:

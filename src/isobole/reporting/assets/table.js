@@ -2,7 +2,8 @@
 
 const ROWS_A_PAGE = 10;
 const collator = new Intl.Collator("en", { numeric: true });
-const isNumeric = ({ kind }) => kind === "number" || kind === "interval";
+const isNumeric = ({ kind }) => ["number", "percent", "interval"].includes(kind);
+const cellClass = ({ kind }) => ({ percent: "number", tag: "" })[kind] ?? kind;
 
 function formatted(value, digits) {
   const text = Math.abs(value).toFixed(digits);
@@ -26,7 +27,7 @@ class Table {
 
   heading(column) {
     const button = element("button", { type: "button", title: column.help }, column.label);
-    const cell = element("th", { className: column.kind === "number" ? "number" : "", scope: "col" }, button);
+    const cell = element("th", { className: cellClass(column) === "number" ? "number" : "", scope: "col" }, button);
     button.onclick = () => this.sort(column, cell);
     return cell;
   }
@@ -108,10 +109,10 @@ class Table {
 
   cell(column, row) {
     const value = this.values[column.name][row];
-    const cell = element("td", { className: column.kind.replace("tag", "") });
+    const cell = element("td", { className: cellClass(column) });
     if (value === null) return cell;
     if (column.kind === "interval") cell.append(...this.interval(column, row));
-    else if (column.kind === "number") cell.append(formatted(value, column.digits));
+    else if (isNumeric(column)) cell.append(formatted(value, column.digits));
     else if (column.kind === "tag") cell.appendChild(element("span", { className: "tag" }, value)).dataset.value = value;
     else Object.assign(cell, { textContent: value, title: value });
     return cell;

@@ -3,6 +3,7 @@
 import polars as pl
 
 from isobole.quality.classifier import BAD
+from isobole.remedies import Command, Option
 from isobole.reporting.contents import Contents
 from isobole.reporting.frames import the
 from isobole.synergy.calls import NONE, SYNERGISTIC
@@ -20,11 +21,14 @@ def advice(contents: Contents, ranked: pl.DataFrame | None) -> list[str]:
     if contents.plates is not None and (failed := (~contents.plates.plates["passed"]).sum()):
         steps.insert(0, f"Repeat {the(int(failed), 'failed plate')}.")
     if ranked is not None and ranked.height and contents.analysis is None:
-        steps.append("Measure synergy with `isobole analyze`.")
+        steps.append(f"Measure synergy with {Command('analyze')}.")
     if contents.analysis is not None and contents.analysis.settings["method"] == "scores":
-        steps.append("For intervals and calls, analyse it without --method scores.")
+        steps.append(f"For intervals and calls, analyse it without {Option('method', 'scores')}.")
     if contents.analysis is not None and not steps:
-        steps = ["Nothing needs repeating.", "`isobole recommend` chooses what to measure next."]
+        steps = [
+            "Nothing needs repeating.",
+            f"{Command('recommend')} chooses what to measure next.",
+        ]
     return steps
 
 

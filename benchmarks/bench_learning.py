@@ -10,7 +10,7 @@ from measure import DATA, command_cost, report
 
 import isobole
 from isobole.numerics.accuracy import r_squared
-from isobole.simulation.replay import Screen
+from isobole.simulation.replay import Finished
 from isobole.simulation.validation import splits
 from isobole.wells.schema import TREATMENTS
 from isobole.wells.table import order_pairs
@@ -29,7 +29,7 @@ def coverage_of(table):
 
 def averaged(name):
     """A screen with its replicates averaged."""
-    screen = Screen.of(isobole.read_wells(DATA / "screens" / f"{name}.parquet"))
+    screen = Finished.of(isobole.read_wells(DATA / "screens" / f"{name}.parquet"))
     return screen.conditions, screen.wells(np.arange(len(screen.values)))
 
 

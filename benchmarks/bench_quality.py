@@ -9,6 +9,7 @@ from measure import DATA, cpu_seconds, report, yardstick
 from scipy.stats import mannwhitneyu
 
 import isobole
+from isobole.numerics.accuracy import r_squared
 from isobole.quality.classifier import CLASSES, load_classifier
 from isobole.quality.features import run_features
 from isobole.quality.matrices import check_matrices
@@ -160,6 +161,29 @@ def clean_plates():
         report(f"clean simulated plates, {layout} layout", shares, "each at most 0.05")
 
 
+def withheld_wells():
+    """What leaving out broken matrices costs, on a random tenth of the combinations."""
+    for name in ("yale_pdac", "almanac_786-0"):
+        wells = isobole.read_wells(DATA / "screens" / f"{name}.parquet")
+        opened = isobole.open_screen(wells)
+        runs = opened.matrix_quality.runs
+        report(f"{name}: Bad runs", (runs["qc_class"] == "Bad").mean())
+        report(f"{name}: broken runs", runs["broken"].mean())
+        costs = []
+        for seed in range(3):
+            hidden = pl.Series(np.random.default_rng(seed).random(len(wells)) < 0.1)
+            hidden &= wells["drug2"].is_not_null()
+            known, held = wells.filter(~hidden), wells.filter(hidden)
+            asked = held.select("sample", "drug1", "dose1", "drug2", "dose2")
+            found = (isobole.predict(known, at=asked, keep_bad=k, jobs=1) for k in (True, False))
+            kept, usual = (
+                r_squared(held["viability"].to_numpy(), table["predicted"].to_numpy())
+                for table in found
+            )
+            costs.append(kept - usual)
+        report(f"{name}: R² lost by withholding", np.mean(costs), "at most 0.005")
+
+
 def speed():
     wells = pl.read_parquet(DATA / "reference" / "ncats_mqc_calls.parquet")
     noise = np.random.default_rng(7).normal(0, 0.01, (8, len(wells)))
@@ -179,5 +203,5 @@ def speed():
 
 BENCHMARKS = [
     *(injected_matrices, replicates, ncats_calls),
-    *(injected_plates, clean_plates, speed),
+    *(injected_plates, clean_plates, withheld_wells, speed),
 ]

@@ -50,7 +50,7 @@ def enlarged(analysis, copies):
             pl.col(column) * noise.normal(1, 0.05, len(table))
             for column in table.select("^(synergy|fitted|measured|expected|bliss|viab).*$").columns
         )
-    return replace(analysis, **tables, quality=isobole.qc(copied(analysis.quality.usable)))
+    return replace(analysis, **tables, quality=isobole.qc(copied(analysis.quality.checked)))
 
 
 def load(browser, path):

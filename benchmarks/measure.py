@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
+os.environ["ISOBOLE_CACHE"] = os.devnull  # A kept fit is no measure of fitting.
+
 _YARDSTICK = "s = 0\nfor i in range(30_000_000): s += i * i"
 
 

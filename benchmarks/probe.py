@@ -1,6 +1,6 @@
 """Run a command, and note what its library function cost: `probe.py NOTE COMMAND ARGUMENTS...`"""
 
-import importlib
+import functools
 import json
 import resource
 import sys
@@ -9,16 +9,14 @@ from pathlib import Path
 
 from measure import gigabytes
 
+import isobole
 from isobole.cli import main
 
 note, command = Path(sys.argv.pop(1)), sys.argv[1].replace("-", "_")
-try:
-    owner = importlib.import_module(f"isobole.api.{command}")
-except ModuleNotFoundError:
-    from isobole.api.campaign import Campaign as owner  # noqa: N813
-function = getattr(owner, command)
+function = getattr(isobole, command)
 
 
+@functools.wraps(function)
 def noted(*data, **options):
     cpu, wall = time.process_time(), time.perf_counter()
     result = function(*data, **options)
@@ -27,5 +25,5 @@ def noted(*data, **options):
     return result
 
 
-setattr(owner, command, staticmethod(noted) if command == "init" else noted)
+setattr(isobole, command, noted)
 main()

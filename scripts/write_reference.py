@@ -6,8 +6,8 @@ from pathlib import Path
 import typer.main
 
 import isobole
-from isobole.cli import app
-from isobole.cli.reading import Reading
+from isobole.api.opening import Opening
+from isobole.cli import application
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 
@@ -17,8 +17,9 @@ _INTRODUCTION = """\
 Written by `scripts/write_reference.py`. `isobole COMMAND --help` and Python's `help` say more.
 
 A command ends with status 0, with 2 after a mistake in its input, and with 130 after Ctrl-C. Each
-has a library function of the same name, whose keywords are its options. To use the reading options
-there, pass `isobole.read_wells(files, ...)` as the data.
+has a library function of the same name, whose keywords are its options. Where a flag has two forms,
+such as `--rising` and `--falling`, the keyword is the first, with True or False. `--keep-plate` is
+`keep_plates`, and `--column` is `columns`.
 """
 
 
@@ -37,8 +38,8 @@ def _rows(parameters) -> list[str]:
 
 
 def _commands() -> list[str]:
-    commands = typer.main.get_command(app).commands
-    reading = set(inspect.signature(Reading).parameters)
+    commands = typer.main.get_command(application()).commands
+    reading = set(inspect.signature(Opening).parameters)
     shared = [
         p for p in commands["analyze"].params if p.name in reading | {"seed", "jobs", "scheduler"}
     ]

@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -14,10 +15,10 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_cache(tmp_path_factory):
-    """No test reads or fills the user's cache of fits."""
+def _no_cache():
+    """A kept fit would make two runs agree for nothing, and none belongs in the user's folder."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ISOBOLE_CACHE", str(tmp_path_factory.mktemp("fits")))
+        patch.setenv("ISOBOLE_CACHE", os.devnull)
         yield
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import typer.main
 
-from isobole.cli import app
+from isobole.cli import application
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -21,7 +21,10 @@ def commands_in(text):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_commands_parse_and_links_lead_somewhere(page):
-    text, commands = page.read_text(encoding="utf-8"), typer.main.get_command(app).commands
+    text, commands = (
+        page.read_text(encoding="utf-8"),
+        typer.main.get_command(application()).commands,
+    )
     for name, *arguments in commands_in(text):
         assert commands[name].make_context(name, arguments).params
     for link in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", text):

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from isobole.remedies import Command, Option, Part
 
@@ -36,15 +36,26 @@ class Notice(Message):
     __repr__ = Message.__str__
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Noted:
+    """A result that keeps what was said while it was made."""
+
+    notices: list[Notice] = field(default_factory=list, kw_only=True)
+
+
 _Collector = tuple[list[Notice], bool]
 _collectors: ContextVar[tuple[_Collector, ...]] = ContextVar("collectors", default=())
 
 
 @contextmanager
-def collected(*, passed_on: bool = True) -> Iterator[list[Notice]]:
+def collected(
+    *, passed_on: bool = True, into: list[Notice] | None = None
+) -> Iterator[list[Notice]]:
     """The notices given inside. Unless they are `passed_on`, nobody else hears of them."""
-    notices: list[Notice] = []
-    token = _collectors.set(((notices, passed_on), *_collectors.get()))
+    notices = [] if into is None else into
+    outer = _collectors.get()
+    is_open = any(own is notices for own, _ in outer)
+    token = _collectors.set(outer if is_open else ((notices, passed_on), *outer))
     try:
         yield notices
     finally:

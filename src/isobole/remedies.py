@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from os import PathLike, fspath
-from typing import Protocol
 
 
 class Option:
@@ -33,21 +32,18 @@ Part = str | Option | Command
 """A message is a row of these, so that a user's own text is never taken for markup."""
 
 
-class Spelling(Protocol):
-    def option(self, option: Option) -> str: ...
-    def command(self, command: Command) -> str: ...
+class Spelling:
+    """As in Python, unless a front end has its own."""
 
-
-class Python:
     def option(self, option: Option) -> str:
-        return option.name if option.value is None else f"{option.name}={option.value!r}"
+        return f"`{option.name}`" if option.value is None else f"{option.name}={option.value!r}"
 
     def command(self, command: Command) -> str:
         given = [*map(repr, command.arguments), *map(self.option, command.options)]
         return f"`isobole.{command.verb}({', '.join(given)})`"
 
 
-class CommandLine:
+class CommandLine(Spelling):
     """Options whose flag is not their name are listed here, and nowhere else."""
 
     FLAGS: Mapping[str, str] = {"keep_plates": "keep-plate", "columns": "column"}
@@ -72,7 +68,7 @@ class CommandLine:
         return f"`{' '.join(['isobole', command.verb.replace('_', '-'), *words])}`"
 
 
-_spelling: ContextVar[Spelling] = ContextVar("spelling", default=Python())  # noqa: B039
+_spelling: ContextVar[Spelling] = ContextVar("spelling", default=Spelling())  # noqa: B039
 
 
 @contextmanager

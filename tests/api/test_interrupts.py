@@ -17,16 +17,18 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no 
 
 COMMAND = """
 import multiprocessing, signal, sys, threading, time
+import isobole
 from isobole import InputError, cli
 
-@cli.app.command()
 def work():
     try:
         {action}
     except KeyboardInterrupt:
         {reaction}
+    sys.exit()
 
-sys.argv = ["isobole", "work"]
+isobole.demo = work
+sys.argv = ["isobole", "demo"]
 cli.main()
 """
 

@@ -175,7 +175,7 @@ def test_the_scale_is_settled_and_stated(saved, caplog, header, response):
 )
 def test_a_contradicted_header_needs_the_option(saved, header, response, scale):
     path = saved(rows([*CORE[:5], header], response))
-    with pytest.raises(InputError, match=r"The header says .* scale"):
+    with pytest.raises(InputError, match=r"The header says .*scale"):
         read_wells(path)
     assert_clean(read_wells(path, scale=scale))
 
@@ -189,7 +189,7 @@ def test_responses_that_say_nothing_are_refused(saved, response):
 def test_a_dead_matrix_in_percent_is_not_taken_for_fractions():
     treated = CLEAN.filter(pl.col("dose1") > 0, pl.col("dose2") > 0)
     dead = treated.with_columns(viability=pl.Series([3.1, 2.4, 1.2, 2.2, 0.7, -0.9, 0.4, -1.5, 0]))
-    with pytest.raises(InputError, match=r"fractions or percentages.* scale"):
+    with pytest.raises(InputError, match=r"fractions or percentages.*scale"):
         read_wells(dead)
     assert read_wells(dead.rename({"viability": "% viability"}))["viability"].max() < 0.04
 

@@ -153,8 +153,8 @@ def test_accuracy_rises_with_the_share_known_in_every_design(pair_screen):
     [
         ({"threshold": 1e6}, "No pair is a hit"),
         ({"known": 10}, "between 0 and 1"),
-        ({"samples": 1}, "--samples is not for"),
-        ({"study": "hidden", "strategy": "hits"}, "--strategy is not for"),
+        ({"samples": 1}, "`samples` is not for"),
+        ({"study": "hidden", "strategy": "hits"}, "`strategy` is not for"),
     ],
 )
 def test_options_that_cannot_apply_are_refused(pair_screen, options, message):

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import isobole
-from isobole.quality.controls import usable_wells
+from isobole.quality.controls import on_used_plates
 from isobole.quality.plates import check_plates
 from isobole.wells.normalisation import normalise
 from isobole.wells.table import as_wells
@@ -64,36 +64,36 @@ def mixed():
 
 def test_failed_plates_are_left_out_and_named(mixed, caplog):
     with caplog.at_level(logging.WARNING):
-        kept = usable_wells(mixed)
+        kept = on_used_plates(mixed)
     assert set(kept["plate"]) == {"fine", "also fine", "marginal", "low gain"}
     assert "noisy (Z' is -0.34)" in caplog.text
     assert "no growth (the untreated controls did not grow)" in caplog.text
     result = isobole.qc(mixed)
-    assert result.usable.select(kept.columns).equals(kept)
+    assert result.checked.select(kept.columns).equals(kept)
     assert result.plates.filter(plate="marginal")["reason"][0] == "Z' is only 0.33"
 
 
 def test_the_user_can_overrule(mixed):
-    assert usable_wells(mixed, keep_plates=["all"]).equals(mixed)
-    assert set(mixed["plate"]) - set(usable_wells(mixed, keep_plates=["noisy"])["plate"]) == {
+    assert on_used_plates(mixed, keep_plates=["all"]).equals(mixed)
+    assert set(mixed["plate"]) - set(on_used_plates(mixed, keep_plates=["noisy"])["plate"]) == {
         "no growth"
     }
     with pytest.raises(isobole.InputError, match="Did you mean noisy"):
-        usable_wells(mixed, keep_plates=["nosy"])
+        on_used_plates(mixed, keep_plates=["nosy"])
 
 
 def test_when_every_plate_fails_qc_reports_and_fits_refuse(mixed):
     noisy = mixed.filter(plate="noisy")
     assert isobole.qc(noisy).plates["passed"].to_list() == [False]
     with pytest.raises(isobole.InputError, match="Every plate failed"):
-        usable_wells(noisy)
+        isobole.hits(noisy)
 
 
 def test_plates_of_one_name_in_two_batches_are_judged_apart():
     wells = [f"A{n}" for n in range(1, 7)]
     good = controls([99, 100, 101], [9, 10, 11], "1", well=wells, batch="May")
     bad = controls([50, 100, 150], [9, 10, 11], "1", well=wells, batch="June")
-    assert set(usable_wells(as_wells(pl.concat([good, bad])))["batch"]) == {"May"}
+    assert set(on_used_plates(as_wells(pl.concat([good, bad])))["batch"]) == {"May"}
 
 
 @pytest.mark.parametrize(("layout", "count"), [("free", 3), ("fixed", 6), ("vehicle", 1)])

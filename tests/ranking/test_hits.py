@@ -57,7 +57,7 @@ def test_each_row_says_whether_it_was_measured(small_lab):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"by": "selectivity"}, "name them in --controls"),
+        ({"by": "selectivity"}, "name them in `controls`"),
         ({"targets": ["Tumor-1"]}, "Did you mean Tumour-1"),
         ({"targets": ["Normal-1"], "controls": ["normal-1"]}, "both a target and a control"),
         ({"by": "potency"}, "no ranking 'potency'"),

@@ -25,7 +25,7 @@ def test_each_view_of_a_matrix_has_units(analysis, best, view):
 
 def test_measured_map_is_the_mean_of_the_wells(analysis, best):
     one, other = sorted(best["drugs"], key=str.lower)
-    wells = analysis.quality.usable.filter(sample="Tumour-1", drug1=one, drug2=other)
+    wells = analysis.quality.checked.filter(sample="Tumour-1", drug1=one, drug2=other)
     means = wells.group_by("dose1", "dose2").agg(100 * pl.col("viability").mean())
     assert means.height == 16
     for result in (analysis, analysis.quality):

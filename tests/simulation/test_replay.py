@@ -7,7 +7,7 @@ import isobole
 from isobole.numerics.accuracy import area_under_roc
 from isobole.simulation.metrics import viability_metrics, with_savings
 from isobole.simulation.plates import retrospective_plates
-from isobole.simulation.replay import Screen
+from isobole.simulation.replay import Finished
 from isobole.simulation.validation import splits
 from isobole.wells.schema import CONDITION
 from isobole.wells.space import Space
@@ -18,7 +18,7 @@ SMALL = {"rounds": 3, "samples": 2, "plates_per_sample": 1, "wells_per_plate": 4
 
 
 def test_oneil_is_cut_into_the_papers_plates(shared_data):
-    screen = Screen.of(isobole.read_wells(shared_data / "screens" / "oneil_median.parquet"))
+    screen = Finished.of(isobole.read_wells(shared_data / "screens" / "oneil_median.parquet"))
     plates = retrospective_plates(screen.conditions, None, np.random.default_rng(0))
     assert len({len(plate) for plate in plates}) == 1
     assert (len(plates), len(plates[0])) == pytest.approx((546, 569), rel=0.1)
@@ -46,6 +46,7 @@ def test_unrevealed_values_cannot_sway_the_choice(small_lab, strategy):
         "model": isobole.Tensor(2, 30, 8, 1),
         "strategy": strategy,
         "full_data": False,
+        "keep_bad": True,  # Or the scrambling would change which screen is replayed.
         **SMALL,
     }
     chosen = isobole.simulate(small_lab.wells, **options).chosen

@@ -1,40 +1,73 @@
 """`Campaign`: a running screen in a folder. What fits a model is imported only where it is used."""
 
 import datetime
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 import polars as pl
 
-from isobole.api.campaign_inputs import Files, Sheet, own_sheet, registered, screen_files
-from isobole.api.sources import opened
 from isobole.campaign import arrivals, corrections, earlier_screens, library
 from isobole.campaign.advice import Step, plate_steps
+from isobole.campaign.inputs import Files, Sheet, own_sheet, registered, screen_files
 from isobole.campaign.measured import Measured
 from isobole.campaign.progress import Status, status_of
 from isobole.campaign.record import Record
+from isobole.campaign.requests import RoundRequest
 from isobole.campaign.settings import SETTINGS_FILE, Settings
 from isobole.campaign.sheets import TEMPLATES
 from isobole.campaign.store import Change, changing
-from isobole.errors import InputError
+from isobole.errors import InputError, require_at_least
 from isobole.io.options import FilePath, ReadOptions, as_list, several
 from isobole.io.read import files_in
 from isobole.io.write import replacing
+from isobole.notices import Noted
 from isobole.numerics.tasks import Jobs
+from isobole.options import About, OwnSeed, verb
+from isobole.remedies import Option
 from isobole.wells.schema import Frame
 
 if TYPE_CHECKING:
     from isobole.campaign.planning import Plan
     from isobole.campaign.potency import Potency
 
+R = TypeVar("R")
+
 Names = str | Sequence[str]
+Folder = Annotated[FilePath, About("The campaign's folder.", "DIR", typed=Path)]
+Drugs = Annotated[Sheet | None, About("A drug sheet.", "FILE", typed=Path)]
+Samples = Annotated[Sheet | None, About("A sample sheet.", "FILE", typed=Path)]
+
+
+def _names(text: str, metavar: str = "NAME") -> About:
+    return About(text, metavar, typed=list[str], commas="," in metavar)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wells:
+    """Those that match all that is given."""
+
+    plate: Annotated[Names, _names("These plates.", "BARCODE")] = ()
+    well: Annotated[Names, _names("These wells of them.", "A1,B2")] = ()
+    row: Annotated[Names, _names("These rows.", "A,B")] = ()
+    column: Annotated[int | Sequence[int], About("This column.", "N", typed=list[int])] = ()
+    drug: Annotated[Names, _names("The wells with this drug.")] = ()
+    lot: Annotated[Names, _names("Those with this lot.")] = ()
+    sample: Annotated[Names, _names("Those of this sample.")] = ()
+    round: Annotated[int | Sequence[int], About("Those of this round.", "N", typed=list[int])] = ()
+    date: Annotated[Names, _names("Those read on this day.", "YYYY-MM-DD")] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("column", "round"):
+            require_at_least(1, **{name: min(as_list(getattr(self, name)), default=None)})
 
 
 @dataclass(frozen=True, repr=False)
-class Outcome:
+class Outcome(Noted):
     """What a command did."""
 
     change: int | None
@@ -61,11 +94,13 @@ class Campaign:
     @classmethod
     def init(
         cls,
-        folder: FilePath,
+        folder: Folder,
         *,
-        drugs: Sheet | None = None,
-        samples: Sheet | None = None,
-        settings: FilePath | Mapping[str, Any] | None = None,
+        drugs: Drugs = None,
+        samples: Samples = None,
+        settings: Annotated[
+            FilePath | Mapping[str, Any] | None, About("A settings file.", "FILE", typed=Path)
+        ] = None,
     ) -> Self:
         """Start a campaign. What is not given is the folder's file of that name."""
         folder = Path(folder)
@@ -97,43 +132,57 @@ class Campaign:
                 scratch.write_text(texts[path.name], "utf-8")
         return new
 
-    def plan(self, **options: Any) -> "Plan":
-        """Plan the next round and write its files. The options are those of `RoundRequest`."""
-        from isobole.api.campaign_rounds import RoundRequest, plan_round
+    @verb
+    def plan(self, *, request: RoundRequest) -> "Plan":
+        """Plan the next round and write its files."""
+        from isobole.campaign.rounds import plan_round
 
-        request = RoundRequest(**options)
+        options = {k: v for k, v in vars(request).items() if v not in (None, ()) and k != "jobs"}
         with changing(self.folder) as change:
             record = Record(self.folder, change.before)
             plan = plan_round(change, Measured(record), request)
-            options.pop("jobs", None)
             change.describe("plan", str(plan), options, record.settings.model_dump_json())
         return plan
 
+    @verb
     def add(
         self,
-        files: Files = (),
+        files: Annotated[
+            Files,
+            About(
+                "Reader files and Echo reports, or folders of them.", "[FILE]...", typed=list[Path]
+            ),
+        ] = (),
         *,
-        plate: str | Mapping[str, str] | None = None,
-        skip_unknown: bool = False,
-        date: datetime.date | None = None,
-        drugs: Sheet | None = None,
-        samples: Sheet | None = None,
-        screen: Frame | Files | None = None,
-        refilled: Names = (),
-        **reading: Any,
+        plate: Annotated[
+            Mapping[str, str] | str | None,
+            About("The plate that a file, or a wrong barcode, is. Repeatable.", "[NAME=]BARCODE"),
+        ] = None,
+        skip_unknown: Annotated[bool, About("Leave out reads that match no plate.")] = False,
+        date: Annotated[
+            datetime.date | None, About("The day of the reads.", "YYYY-MM-DD", "today")
+        ] = None,
+        drugs: Drugs = None,
+        samples: Samples = None,
+        screen: Annotated[
+            Frame | Files | None,
+            About("An earlier screen or campaign to learn from.", "FILE", typed=list[Path]),
+        ] = None,
+        refilled: Annotated[Names, _names("Its source wells are full again.", "DRUG|all")] = (),
+        read_options: ReadOptions,
     ) -> Outcome:
-        """Add reader files and Echo reports, later drugs and samples, or an earlier `screen`.
-
-        `plate` is the barcode of the one file given, or maps files' names or wrong barcodes to the
-        right ones. `date` is that of the reads, by default today. `refilled` names drugs whose
-        source wells are full again, or is `"all"`. The rest are options of `ReadOptions`.
-        """
+        """Add reader files and Echo reports, later drugs and samples, or an earlier `screen`."""
+        reading = {name: value for name, value in vars(read_options).items() if value}
         paths = list(files_in(files)) if files else []
         if not (paths or refilled) and drugs is None and samples is None and screen is None:
-            raise InputError("Give reader files or Echo reports, --drugs, --samples or --screen.")
+            raise InputError(
+                "Give reader files or Echo reports, ",
+                *(Option("drugs"), ", ", Option("samples"), " or ", Option("screen"), "."),
+            )
         assigned = {arrivals.ANY_FILE: plate} if isinstance(plate, str) else plate or {}
         if arrivals.ANY_FILE in assigned and len(paths) != 1:
-            raise InputError("With several files, say which is that plate: --plate FILE=BARCODE.")
+            remedy = Option("plate", {"FILE": "BARCODE"})
+            raise InputError("With several files, say which is that plate: ", remedy, ".")
         touched: list[str] = []
 
         def apply(change: Change, record: Record) -> list[str]:
@@ -144,7 +193,7 @@ class Campaign:
                 with TemporaryDirectory() as scratch:
                     saved = list(files_in(screen_files(self.folder, screen, Path(scratch))))
                     lines += earlier_screens.import_screen(change, record, saved, reading)
-            arriving = arrivals.Arrivals(change, record, assigned, ReadOptions(**reading))
+            arriving = arrivals.Arrivals(change, record, assigned, read_options)
             lines += arriving.take(
                 paths, day=date or datetime.date.today(), skip_unknown=skip_unknown
             )
@@ -154,39 +203,20 @@ class Campaign:
         options = {"plate": plate, "skip_unknown": skip_unknown, **reading}
         return self._changed("add", apply, options, touched)
 
+    @verb
     def exclude(
-        self,
-        *,
-        reason: str,
-        plate: Names = (),
-        well: Names = (),
-        row: Names = (),
-        column: int | Sequence[int] = (),
-        drug: Names = (),
-        lot: Names = (),
-        sample: Names = (),
-        round: int | Sequence[int] = (),
-        date: Names = (),
+        self, *, reason: Annotated[str, About("Why, for the record.", "TEXT")] = "", wells: Wells
     ) -> Outcome:
         """Leave out the wells that match all that is given. They can be planned again."""
-        where: dict[str, Sequence[Any]] = {
-            "plate": as_list(plate),
-            "well": as_list(well),
-            "row": as_list(row),
-            "column": as_list(column),
-            "drug": as_list(drug),
-            "lot": as_list(lot),
-            "sample": as_list(sample),
-            "round": as_list(round),
-            "date": as_list(date),
-        }
+        where: dict[str, Sequence[Any]] = {name: as_list(own) for name, own in vars(wells).items()}
         return self._changed(
             "exclude",
             lambda change, record: corrections.exclude(change, Measured(record), where, reason),
             {name: values for name, values in where.items() if values},
         )
 
-    def undo(self, change: int) -> Outcome:
+    @verb
+    def undo(self, change: Annotated[int, About("Its number.", "CHANGE")]) -> Outcome:
         """Take back an `add`, `exclude`, `cancel`, `amend` or `retire`, by its number."""
         touched: list[str] = []
 
@@ -199,7 +229,13 @@ class Campaign:
 
         return self._changed("undo", apply, {}, touched)
 
-    def cancel(self, plates: Names = (), *, round: int | None = None) -> Outcome:
+    @verb
+    def cancel(
+        self,
+        plates: Annotated[Names, _names("The plates.", "[BARCODE]...")] = (),
+        *,
+        round: Annotated[int | None, About("Every unread plate of this round.", "N")] = None,
+    ) -> Outcome:
         """Give up plates that were planned and will not be run."""
         return self._changed(
             "cancel",
@@ -207,8 +243,16 @@ class Campaign:
             {},
         )
 
+    @verb
     def amend(
-        self, plate: str, *, rotate: bool = False, keep: bool = False, use_read: int | None = None
+        self,
+        plate: Annotated[str, About("The plate.", "BARCODE")],
+        *,
+        rotate: Annotated[bool, About("It was read turned by 180 degrees.")] = False,
+        keep: Annotated[bool, About("Use it although it failed QC.")] = False,
+        use_read: Annotated[
+            int | None, About("Use its Nth read, in the order they were added.", "N")
+        ] = None,
     ) -> Outcome:
         """Turn a plate's read by 180 degrees, use the plate despite QC, or use another read."""
         options: dict[str, Any] = {"rotate": rotate, "keep": keep, "use_read": use_read}
@@ -220,8 +264,16 @@ class Campaign:
 
         return self._changed("amend", apply, options, touched)
 
+    @verb
     def retire(
-        self, *, drug: Names = (), dose: float | Sequence[float] = (), sample: Names = ()
+        self,
+        *,
+        drug: Annotated[Names, _names("Repeatable.")] = (),
+        dose: Annotated[
+            float | Sequence[float],
+            About("Only this dose of it, in µM or µg/mL.", "X", typed=list[float]),
+        ] = (),
+        sample: Annotated[Names, _names("Repeatable.")] = (),
     ) -> Outcome:
         """Plan no more of these drugs, or of these doses of them, or of these samples."""
         return self._changed(
@@ -233,36 +285,36 @@ class Campaign:
         )
 
     def status(self) -> Status:
-        return status_of(self._measured())
+        return status_of(Measured.in_folder(self.folder))
 
     def wells(self) -> pl.DataFrame:
         """The table of wells as it stands: what the other commands read in this folder."""
-        return self._measured().table()
+        return Measured.in_folder(self.folder).table()
 
     def doses(self) -> "Potency":
         """Each single agent's IC50, and a drug sheet with doses proposed for combinations."""
         from isobole.campaign.potency import potency
 
-        return potency(self._measured())
+        return potency(Measured.in_folder(self.folder))
 
     def report(
         self,
-        output: FilePath | None = None,
+        output: Annotated[
+            FilePath | None, About("The folder for the results.", "DIR", "the campaign's", Path)
+        ] = None,
         *,
-        method: str = "nuts",
-        seed: int | None = None,
+        method: Annotated[
+            str, About("For confirmation matrices: nuts, quick or scores.", "NAME")
+        ] = "nuts",
+        seed: OwnSeed = None,
         jobs: Jobs = None,
     ) -> Path:
-        """Refit, and write `report.html` and its tables, by default in the campaign's folder.
+        """Rank the hits, and write `report.html` and its tables."""
+        from isobole.api.report import report_campaign
 
-        `method` is that of `analyze`, for the confirmation matrices.
-        """
-        from isobole.api.campaign_report import report_campaign
-
-        return report_campaign(self._measured(), Path(output or self.folder), method, seed, jobs)
-
-    def _measured(self) -> Measured:
-        return opened(self.folder)
+        return report_campaign(
+            Measured.in_folder(self.folder), Path(output or self.folder), method, seed, jobs
+        )
 
     def _changed(
         self,
@@ -286,3 +338,30 @@ class Campaign:
                 advice = plate_steps(measured, plates)
                 plates = plates.select("plate", "sample", "state", "z_prime", "reason")
         return Outcome(change.number, lines, plates, advice)
+
+
+def _on_folder(method: Callable[..., R]) -> Callable[..., R]:
+    """A method as a function that takes the campaign's folder."""
+
+    @wraps(method)
+    def function(folder: FilePath, *data: Any, **options: Any) -> R:
+        return method(Campaign(folder), *data, **options)
+
+    signature = inspect.signature(method)
+    own, *rest = signature.parameters.values()
+    first = own.replace(name="folder", annotation=Folder)
+    function.__signature__ = signature.replace(parameters=[first, *rest])  # type: ignore[attr-defined]
+    return function
+
+
+init = Campaign.init
+plan = _on_folder(Campaign.plan)
+add = _on_folder(Campaign.add)
+exclude = _on_folder(Campaign.exclude)
+undo = _on_folder(Campaign.undo)
+cancel = _on_folder(Campaign.cancel)
+amend = _on_folder(Campaign.amend)
+retire = _on_folder(Campaign.retire)
+status = _on_folder(Campaign.status)
+doses = _on_folder(Campaign.doses)
+report = _on_folder(Campaign.report)

@@ -1,33 +1,36 @@
 """`demo`: a whole campaign in the simulated lab, through the commands that a real lab uses."""
 
-import logging
 import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 
 from isobole.api.campaign import Campaign
-from isobole.api.predict import fit
+from isobole.api.learning import fit
 from isobole.campaign.measured import ROTATED
 from isobole.campaign.planning import Plan
 from isobole.errors import InputError
 from isobole.io.options import FilePath
 from isobole.io.write import replacing, write_tables
 from isobole.models.dose_aware.model import DoseAware
+from isobole.notices import collected, note
 from isobole.numerics.accuracy import r_squared
 from isobole.numerics.tasks import Jobs
+from isobole.options import About, Seed
+from isobole.remedies import Option
 from isobole.simulation.bench import Bench, Faults, drug_sheet, sample_sheet
 from isobole.simulation.lab import SimulatedLab
 from isobole.wells.units import MICROMOLAR
-
-log = logging.getLogger(__name__)
 
 _NOTE = "SIMULATED.txt"
 _NOTE_TEXT = """\
@@ -70,7 +73,12 @@ class Demo:
         )
 
 
-def demo(output: FilePath = "demo", *, seed: int = 0, jobs: Jobs = None) -> Demo:
+def demo(
+    output: Annotated[FilePath, About("The folder for the results.", "DIR", typed=Path)] = "demo",
+    *,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+) -> Demo:
     """Screen 32 drugs on 4 samples in four rounds with faults, and confirm the best pairs."""
     folder = _cleared(Path(output))
     lab = SimulatedLab(drugs=32, samples=4, controls=1, synergies=3, seed=seed)
@@ -84,15 +92,17 @@ def demo(output: FilePath = "demo", *, seed: int = 0, jobs: Jobs = None) -> Demo
         samples=sheets / "samples.csv",
         settings=settings,
     )
-    log.info("A simulated campaign of %s drugs on %s samples.", len(lab.drugs), len(lab.samples))
-    with _only_the_story(), _compiling_meanwhile(jobs) as wait_for_kernels:
+    # The steps' routine notices stay out of the demo's own account.
+    say: Callable[[str], None] = partial(copy_context().run, note, "demo")
+    say(f"A simulated campaign of {len(lab.drugs)} drugs on {len(lab.samples)} samples.")
+    with collected(passed_on=False), _compiling_meanwhile(jobs) as wait_for_kernels:
         for strategy, faults in _ROUNDS:
-            _run(campaign, campaign.plan(strategy=strategy, jobs=jobs), bench, faults, sheets)
+            _run(campaign, campaign.plan(strategy=strategy, jobs=jobs), bench, faults, sheets, say)
         plan = campaign.plan(confirm_top=_CONFIRMED, jobs=jobs)
-        _run(campaign, plan, bench, Faults(), sheets)
+        _run(campaign, plan, bench, Faults(), sheets, say)
         # A third day is left pending, so that the report has a next round to show.
-        log.info("%s", campaign.plan(confirm_top=len(lab.synergies), replicates=1, jobs=jobs))
-        log.info("Ranking the hits and writing the report.")
+        say(str(campaign.plan(confirm_top=len(lab.synergies), replicates=1, jobs=jobs)))
+        say("Ranking the hits and writing the report.")
         curve = _learning_curve(campaign.wells(), lab, seed, jobs)
         wait_for_kernels()
         report = campaign.report(folder, method="quick", jobs=jobs)
@@ -103,9 +113,16 @@ def demo(output: FilePath = "demo", *, seed: int = 0, jobs: Jobs = None) -> Demo
     return Demo(curve, hits, lab.synergies, campaign, report)
 
 
-def _run(campaign: Campaign, plan: Plan, bench: Bench, faults: Faults, files: Path) -> None:
+def _run(
+    campaign: Campaign,
+    plan: Plan,
+    bench: Bench,
+    faults: Faults,
+    files: Path,
+    say: Callable[[str], None],
+) -> None:
     """Run the round, add its files, and act on what quality control finds."""
-    log.info("%s", plan)
+    say(str(plan))
     added = campaign.add(bench.run(plan.folder, files / plan.folder.name, faults))
     lines = list(added.lines)
     for plate in added.plates.filter(state=ROTATED)["plate"]:
@@ -114,7 +131,7 @@ def _run(campaign: Campaign, plan: Plan, bench: Bench, faults: Faults, files: Pa
         place = {"row": where} if kind == "row" else {"column": int(where)}
         lines += campaign.exclude(plate=plate, **place, reason=f"a stripe in {kind} {where}").lines
     for line in lines:
-        log.info("  %s", line)
+        say(f"  {line}")
 
 
 def _learning_curve(wells: pl.DataFrame, lab: SimulatedLab, seed: int, jobs: Jobs) -> pl.DataFrame:
@@ -136,7 +153,7 @@ def _cleared(folder: Path) -> Path:
     """Only an earlier demo is ever replaced."""
     own = [folder / name for name in ("campaign", "lab")]
     if not (folder / _NOTE).is_file() and folder.is_dir() and any(folder.iterdir()):
-        raise InputError(f"{folder} holds other files. Give -o a new folder.")
+        raise InputError(f"{folder} holds other files. Give ", Option("output"), " a new folder.")
     with replacing(folder / _NOTE) as scratch:
         scratch.write_text(_NOTE_TEXT, "utf-8")
     for path in filter(Path.is_dir, own):
@@ -156,17 +173,3 @@ def _compiling_meanwhile(jobs: Jobs) -> Iterator[Callable[[], object]]:
             yield process.wait
         finally:
             process.kill()
-
-
-@contextmanager
-def _only_the_story() -> Iterator[None]:
-    """Keep the steps' routine notices out of the demo's own account."""
-    package, levels = logging.getLogger("isobole"), (log.level, log.getEffectiveLevel())
-    before = package.level
-    log.setLevel(levels[1])
-    package.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        package.setLevel(before)
-        log.setLevel(levels[0])

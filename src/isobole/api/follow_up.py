@@ -1,33 +1,31 @@
 """`follow-up`: hits confirmed over dense grids of doses."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
 
-from isobole.api.campaign_defaults import with_own_roles
-from isobole.api.sources import read_wells
+from isobole.api.opening import Opening, Source
 from isobole.errors import InputError, listed
-from isobole.io.read import FilePath, Source
+from isobole.io.read import FilePath
 from isobole.io.write import write_tables
+from isobole.notices import Noted, warn
 from isobole.numerics.tasks import Jobs, run_tasks
-from isobole.quality.controls import usable_wells
+from isobole.options import Seed, verb
+from isobole.quality.controls import require_wells
 from isobole.ranking.dose_grids import MOST_CELLS, DoseGrid, dense_grids
 from isobole.ranking.follow_up import ALL_TARGETS, DrugSet, Rows, stacked, tables_of
 from isobole.ranking.mixtures import Panel
-from isobole.ranking.objective import Objective
+from isobole.ranking.objective import Controls, Objective, Targets
+from isobole.remedies import Option
 from isobole.wells.matrices import group_matrices
 from isobole.wells.space import Space
 from isobole.wells.units import drug_units
 
-log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True, repr=False)
-class FollowUp:
+class FollowUp(Noted):
     """The tables are described in docs/follow-up.md. One that does not apply is empty."""
 
     summary: pl.DataFrame
@@ -39,7 +37,7 @@ class FollowUp:
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """Each table under the name of its file."""
-        return {f"{field.name}.csv": getattr(self, field.name) for field in fields(self)}
+        return {f"{k}.csv": v for k, v in vars(self).items() if isinstance(v, pl.DataFrame)}
 
     def write(self, folder: FilePath) -> None:
         write_tables(self.tables(), folder)
@@ -48,25 +46,26 @@ class FollowUp:
         return "\n".join(repr(table) for table in (self.summary, self.third_drug) if len(table))
 
 
+@verb
 def follow_up(
     source: Source,
     *,
-    targets: Sequence[str] = (),
-    controls: Sequence[str] = (),
-    keep_plates: Collection[str] = (),
-    seed: int = 0,
+    targets: Targets = (),
+    controls: Controls = (),
+    seed: Seed = 0,
     jobs: Jobs = None,
+    opening: Opening,
 ) -> FollowUp:
     """Smooth dense matrices of two or three drugs, and find their best mixtures.
 
     With `controls` the score is the therapeutic index, for each target and for all together.
     Without, it is each sample's efficacy, 1 less its viability.
     """
-    wells = usable_wells(read_wells(source), keep_plates=keep_plates)
-    space = Space.of(wells)
+    screen = opening.screen(source).require_doses()
+    wells = require_wells(screen.usable)
+    space, roles = Space.of(wells), screen.objective(Objective(None, targets, controls))
     aimed, spared = (
-        {space.samples[k] for k in numbers}
-        for numbers in Objective(None, *with_own_roles(wells, targets, controls)).check(space)
+        {space.samples[k] for k in numbers} for numbers in replace(roles, by=None).check(space)
     )
     grouped = group_matrices(wells.filter(pl.col("sample").is_in(list(aimed | spared))))
     grids = dense_grids(grouped) if len(grouped.matrices) else []
@@ -78,8 +77,10 @@ def follow_up(
     if rising := [f"{' + '.join(g.drugs)} on {g.sample}" for g in grids if g.rises]:
         message = f"The readout rises with dose in {listed(rising, most=3)}"
         if 2 * len(rising) > len(grids):
-            raise InputError(f"{message}. Follow-up needs one that falls: check --scale.")
-        log.warning("%s, so smoothing flattens it. See the observed columns.", message)
+            raise InputError(
+                f"{message}. Follow-up needs one that falls: check ", Option("scale"), "."
+            )
+        warn("rising", f"{message}, so smoothing flattens it. See the observed columns.")
     units = drug_units(wells)
     sets = _drug_sets(grids, spared, units)
     parts = list(run_tasks(partial(tables_of, seed), sets, jobs=jobs, description="Following up"))
@@ -90,7 +91,7 @@ def follow_up(
     tables = {name: table.rename({"score": score}, strict=False) for name, table in tables.items()}
     summary = tables.pop("summary").with_columns(scored_by=pl.lit(score))
     order = pl.col("target") == ALL_TARGETS, "mean"
-    return FollowUp(summary.sort(order, descending=True, maintain_order=True), **tables)
+    return FollowUp(summary.sort(order, descending=True, maintain_order=True), **tables, notices=[])
 
 
 def _drug_sets(grids: list[DoseGrid], spared: set[str], units: dict[str, str]) -> list[DrugSet]:
@@ -115,13 +116,13 @@ def _drug_sets(grids: list[DoseGrid], spared: set[str], units: dict[str, str]) -
     if not any(one.panels for one in sets):
         raise InputError("No combination was measured on a target and on every control.")
     if lacking:
-        log.warning(
-            "Some targets have no index for %s: it needs the target and every control, over a "
-            "common range of doses.",
-            listed(lacking, most=3),
+        warn(
+            "no-index",
+            f"Some targets have no index for {listed(lacking, most=3)}: it needs the target and "
+            "every control, over a common range of doses.",
         )
     if unlike := [" + ".join(one.drugs) for one in sets if not one.has_one_unit]:
-        log.warning("Molar and mass doses have no total, so no best mixture: %s.", listed(unlike))
+        warn("units", f"Molar and mass doses have no total, so no best mixture: {listed(unlike)}.")
     return sets
 
 

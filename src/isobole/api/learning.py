@@ -1,73 +1,128 @@
-"""The first steps of every command that fits a model."""
+"""The verbs that fit one model to a screen: `fit`, `predict`, `hits`, `recommend`, `similarity`."""
 
-import logging
-from collections.abc import Collection
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
 
 import polars as pl
 
-from isobole.api.sources import read_measured
-from isobole.campaign.record import SAMPLE_ROLE
-from isobole.errors import InputError
-from isobole.io.read import FilePath, Source, read_conditions
-from isobole.quality.controls import usable_wells
-from isobole.quality.matrices import bad_runs
-from isobole.wells.connections import name_the_gaps
-from isobole.wells.names import listed_matrices
+from isobole.api.opening import Opening, Source
+from isobole.errors import InputError, NoRowsError
+from isobole.io.options import FilePath
+from isobole.io.read import read_conditions
+from isobole.io.write import write_tables
+from isobole.models.options import Fitting
+from isobole.notices import note
+from isobole.options import About, verb
+from isobole.ranking.objective import Objective
+from isobole.remedies import Option
+from isobole.screen.clusters import Clustering, Clusters
+from isobole.screen.fit import Fit, Listing
+from isobole.screen.recommendation import NextRound
+from isobole.screen.screen import Screen
 from isobole.wells.requests import standardised
-from isobole.wells.schema import MATRIX, Frame, has_doses
-from isobole.wells.table import measurements, order_pairs
-
-log = logging.getLogger(__name__)
+from isobole.wells.schema import CONDITION, MATRIX, Frame, has_doses
 
 
-def wells_to_fit(source: Source, keep_plates: Collection[str] = ()) -> pl.DataFrame:
-    """The measurements of one or two drugs, on plates that passed quality control."""
-    given = usable_wells(read_measured(source), keep_plates=keep_plates)
-    wells = measurements(given)
-    if not has_doses(given):
-        name_the_gaps(given)
-    if "drug3" in wells.columns:
-        triples = wells["drug3"].count()
-        log.warning("Left out %s wells of three drugs: use follow-up for them.", f"{triples:,}")
-        wells = wells.filter(pl.col("drug3").is_null()).drop(
-            "drug3", "dose3", "unit3", strict=False
-        )
-    if wells["drug1"].null_count() == len(wells):
-        raise InputError("No well has one or two drugs at a dose above 0: there is nothing to fit.")
-    return wells
+@dataclass(frozen=True, repr=False)
+class Similarity(Clusters):
+    def write(self, folder: FilePath) -> None:
+        """Write the tables and `report.html`."""
+        from isobole.reporting.contents import Contents
+        from isobole.reporting.report import write_report
+
+        tables = {f"{k}.csv": v for k, v in vars(self).items() if isinstance(v, pl.DataFrame)}
+        write_tables(tables, folder)
+        write_report(folder, Contents(similarity=self))
 
 
-def only_sample(wells: pl.DataFrame | None) -> str | None:
-    """With one sample measured, a table of conditions need not name it."""
-    return wells["sample"][0] if wells is not None and wells["sample"].n_unique() == 1 else None
+def _fit(screen: Screen, fitting: Fitting, start: Fit | None = None) -> Fit:
+    screen.require_treatments()
+    return Fit(screen, fitting, start)
 
 
-def requested(source: Frame | FilePath, wells: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A table of conditions as it was given, and standardised row for row."""
-    given = read_conditions(source, doses=has_doses(wells), sample_name=only_sample(wells))
-    return given, standardised(given, wells)
+@verb
+def fit(measured: Source, *, start: Fit | None = None, fitting: Fitting, opening: Opening) -> Fit:
+    """Fit once, to use many times. `start`, the previous round's fit, shortens the warm-up."""
+    fitted = _fit(opening.screen(measured), fitting, start)
+    _ = fitted.posterior
+    return fitted
 
 
-def split_off_bad(wells: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The wells outside the Bad runs of Bad matrices, and those inside, which a warning names.
+@verb
+def predict(
+    measured: Source,
+    *,
+    at: Annotated[Frame | FilePath, About("The conditions to predict.", "CONDITIONS", typed=Path)],
+    fitting: Fitting,
+    opening: Opening,
+) -> pl.DataFrame:
+    """The rows of `at`, in order, with `predicted`, `lower` and `upper` (90%, for one new well).
 
-    Wells that a campaign chose one by one, over plates and weeks, are no matrix to judge as one.
+    With doses there is also `synergy`, in points, and its own 90% interval.
     """
-    scattered = pl.lit(False)
-    if {SAMPLE_ROLE, "round"} <= set(wells.columns):
-        scattered = pl.col("round").is_not_null() & pl.col("drug2").is_not_null()
-        scattered &= pl.col("block").is_null() if "block" in wells.columns else True
-    if not has_doses(wells) or not (judged := wells.filter(~scattered))["drug2"].count():
-        return wells, wells[:0]
-    runs = bad_runs(judged)
-    key = [name for name in runs.columns if name in wells.columns]
-    wells = order_pairs(wells)
-    sound, bad = (wells.join(runs, key, how, nulls_equal=True) for how in ("anti", "semi"))
-    if len(matrices := runs.select(MATRIX).unique(maintain_order=True)):
-        log.warning(
-            "Left out %s Bad matrices (%s)%s. `isobole qc` says why; --keep-bad keeps them.",
-            f"{len(matrices):,}",
-            listed_matrices(matrices),
-            ", but for their sound runs" if len(sound.join(matrices, MATRIX, "semi")) else "",
-        )
-    return sound, bad
+    return _fit(opening.screen(measured), fitting).predict(at)
+
+
+@verb
+def hits(
+    measured: Source,
+    *,
+    objective: Objective,
+    listing: Listing,
+    fitting: Fitting,
+    opening: Opening,
+) -> pl.DataFrame:
+    """One row a pair at its best doses, best first, with a 90% interval for its `score`.
+
+    `probability` is that of passing `threshold`. A campaign's own targets, controls, `model` and
+    `rank_by` are the default.
+    """
+    return _fit(opening.screen(measured), fitting).hits(**vars(objective), **vars(listing))
+
+
+@verb
+def recommend(
+    measured: Source | None = None,
+    *,
+    wanted: NextRound,
+    objective: Objective,
+    fitting: Fitting,
+    opening: Opening,
+) -> pl.DataFrame:
+    """The chosen conditions in order, with `plate` and `score`.
+
+    Candidates with a `plate` column are chosen as whole plates; with no candidates, every
+    unmeasured condition is one. With nothing measured, the result is a first round. By default a
+    round is 3 samples with 3 plates of 315 wells, or as much of that as the candidates allow.
+    `by`, `targets` and `controls` tell the `hits` strategy what a hit is.
+
+    With one number a pair, a round is 5% of every sample's pairs. A first round is 10%, laid out by
+    `design`, and the `hits` strategy seeks values past `threshold`.
+    """
+    fitted = None
+    with nullcontext() if wanted.candidates is None else suppress(NoRowsError):
+        fitted = None if measured is None else _fit(opening.screen(measured), fitting)
+    if fitted is None:
+        if wanted.candidates is None:
+            text = "Give the measured wells or, for a first round, "
+            raise InputError(text, Option("candidates"), ".")
+        note("first-round", "Nothing is measured yet: this is a first round.")
+        offered = read_conditions(wanted.candidates, doses=False, **opening.for_reading)
+        columns, readout = (CONDITION, "viability") if has_doses(offered) else (MATRIX, "value")
+        nothing = standardised(offered, offered[:0]).select(columns)[:0]
+        nothing = nothing.with_columns(pl.lit(None, pl.Float64).alias(readout))
+        fitted = Fit(Screen(nothing, options=opening), fitting)
+        wanted = replace(wanted, candidates=offered)
+    return fitted.recommend(**vars(objective), **vars(wanted))
+
+
+@verb
+def similarity(
+    measured: Source, *, clustering: Clustering, fitting: Fitting, opening: Opening
+) -> Similarity:
+    """Correlate drugs, and samples, by a model's predictions. It also takes the result of `fit`."""
+    fitted = measured if isinstance(measured, Fit) else _fit(opening.screen(measured), fitting)
+    clustering = clustering.completed(fitting.preset or fitted.preset)
+    return Similarity(**vars(fitted.similarity(**vars(clustering))))

@@ -1,61 +1,96 @@
 """`simulate`: replay a finished screen to see how fast models and strategies learn it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 
-from isobole.api.learning import wells_to_fit
-from isobole.api.simulate_pairs import simulate_pairs
-from isobole.api.simulation import Simulation
-from isobole.design.protocol import Strategy
+from isobole.api.opening import Opening, Source
+from isobole.api.simulate_pairs import PairOptions, simulate_pairs
+from isobole.design.protocol import STRATEGIES_HELP, Strategy
 from isobole.design.registry import named_strategy
-from isobole.design.rounds import RoundSize
+from isobole.design.rounds import AskedSize, RoundSize
 from isobole.errors import InputError, choose, require_at_least
 from isobole.io.checkpoints import run_resumably
-from isobole.io.options import as_list, several
-from isobole.io.read import FilePath, Source
-from isobole.models.protocol import Model
+from isobole.io.options import as_list
+from isobole.io.read import FilePath
+from isobole.io.write import write_tables
+from isobole.models.options import Models
 from isobole.models.registry import is_paper, named_models
+from isobole.notices import Noted
 from isobole.numerics.tasks import Jobs
+from isobole.options import About, Preset, Seed, verb
 from isobole.ranking.objective import Objective
+from isobole.remedies import Command, Option, Part
+from isobole.reporting.contents import Contents
+from isobole.reporting.report import write_report
 from isobole.simulation.metrics import BASELINE, summary_of, with_savings
-from isobole.simulation.replay import Protocol, Run, Screen, Study, replay
+from isobole.simulation.replay import Finished, Protocol, Run, Study, replay
 from isobole.simulation.validation import has_single_agents
 from isobole.wells.schema import has_doses
 
 _USUAL_ROUNDS, _FREE_WELLS_A_ROUND = 15, 624
 _FULL_DATA = "full data"
+_STUDIES = "With doses, viability or synergy; for pairs, guided, hidden or designs."
+_USUAL_STRATEGIES = "uncertainty, balanced and random; for pairs, hits and random"
+
+Strategies = Annotated[
+    str | Strategy | Sequence[str | Strategy] | None,
+    About(f"Repeatable: {STRATEGIES_HELP}", "NAME", _USUAL_STRATEGIES, list[str], commas=True),
+]
 
 
+@dataclass(frozen=True, repr=False)
+class Simulation(Noted):
+    curve: pl.DataFrame
+    """One row for each model, strategy, seed and round. Round 0 is the starting batch."""
+    summary: pl.DataFrame
+    chosen: pl.DataFrame
+    holdout: pl.DataFrame
+    settings: Mapping[str, object]
+
+    def write(self, folder: FilePath) -> None:
+        """Write the tables and `report.html`."""
+        tables = {"curve.csv": self.curve, "summary.csv": self.summary}
+        tables |= {"chosen.parquet": self.chosen, "holdout.parquet": self.holdout}
+        write_tables(tables, folder)
+        sheets = {"Summary": self.summary}
+        write_report(folder, Contents(curve=self.curve, settings=self.settings, sheets=sheets))
+
+    def __repr__(self) -> str:
+        return repr(self.summary)
+
+
+@verb
 def simulate(
     screen: Source,
     *,
-    model: str | Model | Sequence[str | Model] | None = None,
-    strategy: str | Strategy | Sequence[str | Strategy] | None = None,
-    layout: str | None = None,
-    rounds: int | None = None,
-    samples: int | None = None,
-    plates_per_sample: int | None = None,
-    wells_per_plate: int | None = None,
-    repeats: int = 1,
-    sample_share: float = 1.0,
-    study: str | None = None,
-    full_data: bool = True,
-    by: str | None = None,
-    targets: Sequence[str] = (),
-    controls: Sequence[str] = (),
-    threshold: float | None = None,
-    high_is_good: bool = True,
-    design: str | Sequence[str] = (),
-    known: float | Sequence[float] = (),
-    step: float | None = None,
-    preset: str | None = None,
-    keep_plates: Collection[str] = (),
+    model: Models = None,
+    strategy: Strategies = None,
+    layout: Annotated[
+        str | None,
+        About("Rows crossed with columns, or any pair in any well.", "stamped|free", "stamped"),
+    ] = None,
+    rounds: Annotated[
+        int | None, About("Rounds after the first batch.", "R", "15; for pairs, all")
+    ] = None,
+    asked: AskedSize,
+    repeats: Annotated[int, About("Seeds to run, from the seed on.", "N")] = 1,
+    sample_share: Annotated[float, About("Use only this share of the samples.", "SHARE")] = 1.0,
+    study: Annotated[
+        str | None, About(_STUDIES, "NAME", "viability; synergy for the interaction model; guided")
+    ] = None,
+    full_data: Annotated[bool, About("Also fit all the data, for relative accuracy.")] = True,
+    objective: Objective,
+    of_pairs: PairOptions,
+    preset: Preset = None,
     checkpoint: FilePath | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     jobs: Jobs = None,
+    opening: Opening,
 ) -> Simulation:
     """Replay a finished screen, for `repeats` seeds from `seed` on.
 
@@ -72,40 +107,30 @@ def simulate(
     Finished replays wait in the folder `checkpoint`, so that an interrupted run resumes.
     """
     require_at_least(0, rounds=rounds)
-    require_at_least(
-        1,
-        repeats=repeats,
-        samples=samples,
-        plates_per_sample=plates_per_sample,
-        wells_per_plate=wells_per_plate,
-    )
+    require_at_least(1, repeats=repeats)
     if not 0 < sample_share <= 1:
         raise InputError(f"sample-share must be above 0 and at most 1, not {sample_share}.")
-    wells = wells_to_fit(screen, keep_plates)
-    finished, models = Screen.of(wells), named_models(model, wells, preset=preset)
-    objective = Objective(by, targets, controls, threshold, high_is_good)
+    wells = opening.screen(screen).require_treatments()
+    finished, models = Finished.of(wells), named_models(model, wells, preset=preset)
     objective.check(finished.conditions.space)
     seeds = range(seed, seed + repeats)
     if not has_doses(wells):
         _refuse(
-            "one number a pair, whose rounds are set by --known and --step",
-            layout=layout == "stamped", samples=samples, plates_per_sample=plates_per_sample,
-            wells_per_plate=wells_per_plate, sample_share=sample_share < 1, targets=targets,
-            controls=controls,
+            ("one number a pair, whose rounds are set by ", Option("step")),
+            layout=layout == "stamped", **vars(asked), sample_share=sample_share < 1,
+            targets=objective.targets, controls=objective.controls,
         )  # fmt: skip
         if study in ("hidden", "designs"):
-            _refuse(f"the {study} study", strategy=strategy, step=step, rounds=rounds)
+            _refuse((f"the {study} study",), strategy=strategy, step=of_pairs.step, rounds=rounds)
         guides = strategy or ["greedy" if is_paper(preset) else "hits", BASELINE]
-        return simulate_pairs(
-            finished, models, _named_strategies(guides, preset), objective,
-            study=study or "guided", designs=several(design),
-            known=np.ravel(known).tolist(), step=step, rounds=rounds, seeds=seeds,
-            checkpoint=checkpoint, jobs=jobs,
+        tables = simulate_pairs(
+            finished, models, _named_strategies(guides, preset), objective, of_pairs,
+            study=study or "guided", rounds=rounds, seeds=seeds, checkpoint=checkpoint, jobs=jobs,
         )  # fmt: skip
-    _refuse(
-        "a screen with doses (`isobole summarise` makes one number a pair)",
-        design=design, known=known, step=step, threshold=threshold,
-    )  # fmt: skip
+        return Simulation(*tables, {"study": study or "guided"})
+    case = ("a screen with doses (", Command("summarise"), " makes one number a pair)")
+    _refuse(case, **vars(of_pairs), threshold=objective.threshold)
+    samples, wells_per_plate = asked.samples, asked.wells_per_plate
     strategies, layout = _named_strategies(strategy, preset), layout or "stamped"
     rounds = _USUAL_ROUNDS if rounds is None else rounds
 
@@ -115,7 +140,7 @@ def simulate(
     is_free = choose("layout", layout, {"free": True, "stamped": False})
     size = RoundSize(
         samples or (count if is_free else max(1, count // 10)),
-        plates_per_sample or (1 if is_free else 3),
+        asked.plates_per_sample or (1 if is_free else 3),
     )
     if is_free and not wells_per_plate:
         usual = min(_FREE_WELLS_A_ROUND, len(finished.values) // 40)
@@ -131,45 +156,30 @@ def simulate(
 
     ways: dict[str, Strategy | None] = {**strategies, **({_FULL_DATA: None} if full_data else {})}
     runs = [Run(*one, *way, own) for one in models.items() for way in ways.items() for own in seeds]
-    return Simulation(
-        *_replayed(finished, protocol, runs, checkpoint, jobs), {"layout": layout, "study": study}
-    )
+    tables = _replayed(finished, protocol, runs, checkpoint, jobs)
+    return Simulation(*tables, {"layout": layout, "study": study})
 
 
-def _refuse(case: str, **options: object) -> None:
-    if given := [name.replace("_", "-") for name, value in options.items() if value]:
-        raise InputError(f"--{given[0]} is not for {case}.")
+def _refuse(case: tuple[Part, ...], **options: object) -> None:
+    if given := [name for name, value in options.items() if value]:
+        raise InputError(Option(given[0]), " is not for ", *case, ".")
 
 
-def _named_strategies(
-    strategy: str | Strategy | Sequence[str | Strategy] | None, preset: str | None
-) -> dict[str, Strategy]:
-    given: list[str | Strategy | None] = [None, "balanced", BASELINE]
-    if strategy:
-        given = as_list(strategy)
+def _named_strategies(strategy: Strategies, preset: str | None) -> dict[str, Strategy]:
+    given = as_list(strategy) if strategy else [None, "balanced", BASELINE]
     return dict(named_strategy(one, preset=preset) for one in given)
 
 
 def _replayed(
-    screen: Screen, protocol: Protocol, runs: list[Run], checkpoint: FilePath | None, jobs: Jobs
+    screen: Finished, protocol: Protocol, runs: list[Run], checkpoint: FilePath | None, jobs: Jobs
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    seeds = sorted({run.seed for run in runs})
-    holdout = pl.concat(
-        screen.wells(Study.of(screen, protocol, seed).holdout).with_columns(
-            seed=pl.lit(seed, pl.Int64)
-        )
-        for seed in seeds
-    )
+    held = {seed: Study.of(screen, protocol, seed).holdout for seed in {run.seed for run in runs}}
+    holdout = [screen.wells(held[n]).with_columns(seed=pl.lit(n, pl.Int64)) for n in sorted(held)]
     # One replay can only share out its chains; several keep the cores busier side by side.
-    side_by_side = sum(run.strategy is not None for run in runs) > 1
-    work = partial(replay, screen, protocol, 1 if side_by_side else jobs)
+    within, jobs = (1, jobs) if sum(run.strategy is not None for run in runs) > 1 else (jobs, 1)
+    work, inputs = partial(replay, screen, protocol, within), (screen, protocol)
     results = run_resumably(
-        work,
-        runs,
-        inputs=(screen, protocol),
-        checkpoint=checkpoint,
-        jobs=jobs if side_by_side else 1,
-        description="Replays",
+        work, runs, inputs=inputs, checkpoint=checkpoint, jobs=jobs, description="Replays"
     )
     curves, wells = [], []
     for run, (curve, chosen) in zip(runs, results, strict=True):
@@ -184,4 +194,4 @@ def _replayed(
         curve = curve.join(full, ["model", "seed"], maintain_order="left")
         curve = curve.with_columns(relative_r2=pl.col("r2") / pl.col("full_r2"))
     curve = with_savings(curve)
-    return curve, summary_of(curve), pl.concat(wells), holdout
+    return curve, summary_of(curve), pl.concat(wells), pl.concat(holdout)

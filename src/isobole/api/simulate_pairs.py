@@ -1,26 +1,27 @@
 """`simulate`, for a screen with one number a pair."""
 
-import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 
-from isobole.api.simulation import Simulation
 from isobole.design.protocol import Strategy
-from isobole.design.starting import DESIGNS, FIRST_SHARE, LATER_SHARE, StartingDesign
+from isobole.design.starting import DESIGNS, DESIGNS_HELP, FIRST_SHARE, LATER_SHARE, StartingDesign
 from isobole.errors import InputError, choose
 from isobole.io.checkpoints import run_resumably
-from isobole.io.options import FilePath
+from isobole.io.options import FilePath, several
 from isobole.models.protocol import Model
+from isobole.notices import note
 from isobole.numerics.tasks import Jobs
+from isobole.options import About
 from isobole.ranking.objective import Objective
+from isobole.remedies import Option
 from isobole.simulation.pair_studies import PairRun, PairStudy
-from isobole.simulation.replay import Screen
-
-log = logging.getLogger(__name__)
+from isobole.simulation.replay import Finished
 
 _USUAL_SHARES = {
     "guided": (FIRST_SHARE,),
@@ -31,22 +32,34 @@ _FEWEST_PAIRS = 20
 _RUN = ("model", "strategy", "design")
 
 
+@dataclass(frozen=True, kw_only=True)
+class PairOptions:
+    design: Annotated[
+        str | Sequence[str],
+        About(f"Repeatable, for pairs: {DESIGNS_HELP}", "NAME", "random", list[str], commas=True),
+    ] = ()
+    known: Annotated[
+        float | Sequence[float],
+        About("Repeatable: the share of pairs known at the start.", "SHARE", typed=list[float]),
+    ] = ()
+    step: Annotated[float | None, About("Pairs tested each round.", "SHARE", "0.05")] = None
+
+
 def simulate_pairs(
-    screen: Screen,
+    screen: Finished,
     models: Mapping[str, Model],
     strategies: Mapping[str, Strategy],
     objective: Objective,
+    options: PairOptions,
     *,
     study: str,
-    designs: Sequence[str],
-    known: Sequence[float],
-    step: float | None,
     rounds: int | None,
     seeds: Sequence[int],
     checkpoint: FilePath | None,
     jobs: Jobs,
-) -> Simulation:
-    """The options are those of `simulate`."""
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """The curve, its summary, the pairs chosen and those held out."""
+    designs, known, step = several(options.design), np.ravel(options.known).tolist(), options.step
     usual = choose("study", study, _USUAL_SHARES)
     shares = sorted(set(known or usual))
     for share in (*shares, LATER_SHARE if step is None else step):
@@ -62,14 +75,11 @@ def simulate_pairs(
         PairRun(*model, name or design, strategy, design, seed)
         for model, (name, strategy), design, seed in product(models.items(), ways, designs, seeds)
     ]
-    alone = len(runs) == 1
+    within, jobs = (1, jobs) if len(runs) > 1 else (jobs, 1)
+    inputs = screen, shares, objective
+    work = partial(_study_of(*inputs).run, within)
     results = run_resumably(
-        partial(_study_of(screen, shares, objective).run, jobs if alone else 1),
-        runs,
-        inputs=(screen, shares, objective),
-        checkpoint=checkpoint,
-        jobs=1 if alone else jobs,
-        description="Replays",
+        work, runs, inputs=inputs, checkpoint=checkpoint, jobs=jobs, description="Replays"
     )
     curve, chosen, holdout = (
         pl.concat(map(_labelled, runs, tables), how="vertical_relaxed")
@@ -78,36 +88,37 @@ def simulate_pairs(
     summary = curve.group_by(*_RUN, "round", maintain_order=True).agg(
         pl.len().alias("seeds"), pl.exclude("seed").mean()
     )
-    return Simulation(curve, summary, chosen, holdout, {"study": study})
+    return curve, summary, chosen, holdout
 
 
 def _stepped(starts: Sequence[float], step: float, rounds: int | None) -> list[float]:
     """Up to the last round that leaves something to predict."""
     if len(starts) > 1:
-        raise InputError("The guided study starts from one share. For several, use --study hidden.")
+        raise InputError(
+            "The guided study starts from one share. For several, use ",
+            *(Option("study", "hidden"), "."),
+        )
     if step < 0.001:
         raise InputError(f"step must be at least 0.001, not {step}.")
     count = int(np.ceil((1 - starts[0]) / step - 1e-9))
     return [starts[0] + step * n for n in range(count)][: None if rounds is None else rounds + 1]
 
 
-def _study_of(screen: Screen, shares: Sequence[float], objective: Objective) -> PairStudy:
+def _study_of(screen: Finished, shares: Sequence[float], objective: Objective) -> PairStudy:
     paired = ~screen.conditions.is_sham
     if paired.sum() < _FEWEST_PAIRS:
         raise InputError(f"A study needs at least {_FEWEST_PAIRS} pairs, not {paired.sum()}.")
-    study = PairStudy(Screen(screen.conditions[paired], screen.values[paired]), shares, objective)
+    study = PairStudy(Finished(screen.conditions[paired], screen.values[paired]), shares, objective)
     if not study.is_hit.any():
         raise InputError(
             f"No pair is a hit: values run from {screen.values.min():.4g} to "
-            f"{screen.values.max():.4g}. Give a --threshold between them."
+            f"{screen.values.max():.4g}. Give a ",
+            *(Option("threshold"), " between them."),
         )
     side = "above" if objective.high_is_good else "below"
-    rule = (
-        "the best quarter on each sample (--threshold changes this)"
-        if objective.threshold is None
-        else f"the values {side} {objective.threshold:g}"
-    )
-    log.info("The %s hits are %s.", f"{study.is_hit.sum():,}", rule)
+    rule = ("the best quarter on each sample (", Option("threshold"), " changes this).")
+    own = [] if objective.threshold is None else [f"the values {side} {objective.threshold:g}."]
+    note("hits", f"The {study.is_hit.sum():,} hits are ", *(own or rule))
     return study
 
 

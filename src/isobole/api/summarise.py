@@ -1,19 +1,18 @@
 """`summarise`: a screen of dose matrices as one number a pair."""
 
-import logging
-from collections.abc import Collection
+from typing import Annotated
 
 import polars as pl
 
-from isobole.api.learning import split_off_bad, wells_to_fit
-from isobole.errors import InputError, choose
-from isobole.io.read import Source
+from isobole.api.opening import Opening, Source
+from isobole.errors import InputError, choose, listed
+from isobole.notices import warn
+from isobole.options import About, verb
+from isobole.remedies import Option
 from isobole.synergy.classical import classical_scores
 from isobole.wells.matrices import Matrices, group_matrices
 from isobole.wells.names import listed_matrices
 from isobole.wells.schema import MATRIX, has_doses
-
-log = logging.getLogger(__name__)
 
 _STRONGEST = 3
 _INHIBITION = 100 * (1 - pl.col("viability"))
@@ -21,24 +20,23 @@ _OF_CELLS = {"efficacy": _INHIBITION.top_k(_STRONGEST).mean(), "inhibition": _IN
 _VALUES = dict.fromkeys((*_OF_CELLS, "bliss", "hsa", "loewe", "zip", "css"))
 
 
+@verb
 def summarise(
     measured: Source,
     *,
-    value: str = "efficacy",
-    keep_plates: Collection[str] = (),
-    keep_bad: bool = False,
+    value: Annotated[str, About(f"{listed(_VALUES)}.", "NAME")] = "efficacy",
+    opening: Opening,
 ) -> pl.DataFrame:
     """`sample, drug1, drug2, value`, in percentage points. High is always good.
 
     `efficacy` is the mean inhibition at a pair's three strongest dose combinations, and
     `inhibition` that at all of them. `bliss`, `hsa`, `loewe`, `zip` and `css` are `analyze`'s.
-    Failed plates and matrices of Bad quality stay out unless they are kept.
     """
     choose("value", value, _VALUES)
-    wells = wells_to_fit(measured, keep_plates)
+    wells = opening.screen(measured).require_treatments()
     if not has_doses(wells):
         raise InputError("This table has one number a pair already.")
-    grouped = group_matrices(wells if keep_bad else split_off_bad(wells)[0])
+    grouped = group_matrices(wells)
     if grouped.matrices.is_empty():
         raise InputError("There is no matrix of two drugs to summarise.")
     pairs = grouped.matrices.select(*MATRIX, value=_values(grouped, value))
@@ -46,11 +44,12 @@ def summarise(
     if len(lacking) == len(pairs):
         raise InputError(
             f"No matrix has a {value} score, which needs single agents (drug2 empty, dose2 0). "
-            "Add them, or use --value efficacy."
+            "Add them, or use ",
+            *(Option("value", "efficacy"), "."),
         )
     if len(lacking):
         names = listed_matrices(lacking)
-        log.warning("%s matrices have no %s score: %s.", f"{len(lacking):,}", value, names)
+        warn("no-score", f"{len(lacking):,} matrices have no {value} score: {names}.")
     return pairs
 
 

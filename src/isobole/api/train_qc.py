@@ -1,28 +1,31 @@
 """`train-qc`: a matrix classifier from a lab's own labels."""
 
-import logging
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
+from typing import Annotated
 
 import polars as pl
 
-from isobole.api.sources import read_wells
+from isobole.api.opening import Source, read_wells
 from isobole.errors import InputError, choose, listed, located
-from isobole.io.read import FilePath, Source, read_table
+from isobole.io.options import ReadOptions
+from isobole.io.read import FilePath, read_table
 from isobole.io.write import replacing
+from isobole.notices import Noted, note
+from isobole.options import About, Preset, Seed, verb
 from isobole.quality.classifier import CLASSES, Classifier
 from isobole.quality.features import FEATURES, as_falling, run_features
 from isobole.quality.labels import labels_by_pair, labels_by_well
 from isobole.quality.mqc import MQC_FEATURES
 from isobole.quality.training import FOLDS, train
+from isobole.screen.options import Rising
 from isobole.wells.matrices import group_matrices
 from isobole.wells.schema import Frame
 
-log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True, repr=False)
-class TrainedQc:
+class TrainedQc(Noted):
     classifier: Classifier
     """Give it, or the file that `write` makes, to `qc` or `analyze`."""
     mcc: float
@@ -43,27 +46,26 @@ class TrainedQc:
         )
 
 
+@verb
 def train_qc(
     source: Source,
     *,
-    labels: Frame | FilePath | None = None,
-    label_column: str | None = None,
-    rising: bool | None = None,
-    preset: str | None = None,
-    seed: int = 0,
+    labels: Annotated[
+        Frame | FilePath | None,
+        About("sample, drug1, drug2, label, if the wells have none.", "TABLE", typed=Path),
+    ] = None,
+    label_column: Annotated[
+        str | None,
+        About("The column that says Good, Medium or Bad.", "NAME", "label, qc_class or mqc_class"),
+    ] = None,
+    rising: Rising = None,
+    preset: Preset = None,
+    seed: Seed = 0,
+    read_options: ReadOptions,
 ) -> TrainedQc:
-    """Train AdaBoost on matrices labelled Good, Medium or Bad.
-
-    Args:
-        source: A table of wells, or files. Unless `labels` is given, it has a column of labels.
-        labels: A table of `sample, drug1, drug2` and labels, such as a corrected matrices.csv.
-        label_column: The labels' column, if it is not `label`, `qc_class` or `mqc_class`.
-        rising: Whether the readout rises with a drug's effect. By default the data settle it.
-        preset: "paper" uses only the seven published features.
-        seed: The same seed gives the same classifier.
-    """
+    """Train AdaBoost on matrices labelled Good, Medium or Bad, as in a corrected matrices.csv."""
     names = FEATURES if preset is None else choose("preset", preset, {"paper": MQC_FEATURES})
-    wells = read_wells(source)
+    wells = read_wells(source, **vars(read_options))
     grouped = group_matrices(wells)
     if labels is None:
         labelled = labels_by_well(grouped, wells, label_column)
@@ -76,7 +78,7 @@ def train_qc(
     table = features.join(labelled, "run").join(grouped.runs.select("run", "matrix"), "run")
     table = table.sort("run")
     if unlabelled := len(features) - len(table):
-        log.info("Left out %s runs that have no label.", f"{unlabelled:,}")
+        note("unlabelled", f"Left out {unlabelled:,} runs that have no label.")
     _require_enough(table)
     training = train(table, table["label"], table["matrix"], list(names), seed)
     confusion = (

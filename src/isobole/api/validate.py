@@ -1,28 +1,30 @@
 """`validate`: how well models predict what they were not shown."""
 
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from typing import Annotated
 
 import polars as pl
 
-from isobole.api.learning import wells_to_fit
+from isobole.api.opening import Opening, Source
 from isobole.errors import InputError, require_at_least
 from isobole.io.checkpoints import run_resumably
-from isobole.io.read import FilePath, Source
+from isobole.io.read import FilePath
 from isobole.io.write import write_tables
-from isobole.models.protocol import Model
+from isobole.models.options import Models
 from isobole.models.registry import named_model, named_models
+from isobole.notices import Noted
 from isobole.numerics.tasks import Jobs
-from isobole.ranking.objective import Objective
+from isobole.options import About, Preset, Seed, verb
+from isobole.ranking.objective import HighIsGood, Objective
 from isobole.simulation.validation import has_single_agents, predicted_fold, scores_of, splits
 from isobole.wells.space import Space
 from isobole.wells.table import readout_of
 
 
 @dataclass(frozen=True, repr=False)
-class Validation:
+class Validation(Noted):
     summary: pl.DataFrame
     """One row a model, over all folds."""
     folds: pl.DataFrame
@@ -37,47 +39,44 @@ class Validation:
         return repr(self.summary)
 
 
+@verb
 def validate(
     measured: Source,
     *,
-    hold_out: str = "matrices",
-    model: str | Model | Sequence[str | Model] | None = None,
-    folds: int = 5,
-    train_share: float | None = None,
-    high_is_good: bool = True,
-    preset: str | None = None,
-    keep_plates: Collection[str] = (),
+    hold_out: Annotated[str, About("wells, matrices, pairs or samples.", "UNIT")] = "matrices",
+    model: Models = None,
+    folds: Annotated[int, About("Parts, each held out in turn.")] = 5,
+    train_share: Annotated[
+        float | None, About("Train on only this share of the screen.", "SHARE")
+    ] = None,
+    high_is_good: HighIsGood = True,
+    preset: Preset = None,
     checkpoint: FilePath | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     jobs: Jobs = None,
+    opening: Opening,
 ) -> Validation:
     """Cross-validate one or more models, beside `bliss` where there are single agents.
 
-    `hold_out` is `wells`, `matrices`, `pairs` or `samples`. `train_share` trains each fold on only
-    that share of them, to show what a smaller screen would have achieved. Finished folds
-    wait in the folder `checkpoint`, so that an interrupted run resumes.
+    Finished folds wait in the folder `checkpoint`, so that an interrupted run resumes.
     """
     require_at_least(2, folds=folds)
     if train_share is not None and not 0 < train_share < 1:
         raise InputError(f"train-share must be between 0 and 1, such as 0.1, not {train_share}.")
-    wells = wells_to_fit(measured, keep_plates)
+    screen = opening.screen(measured)
+    wells, model = screen.require_treatments(), model or (None if preset else screen.defaults.model)
     conditions = Space.of(wells).encode(wells)
     Objective(high_is_good=high_is_good).check(conditions.space)
     models = named_models(model, wells, preset=preset)
     if has_single_agents(conditions):
         models.setdefault(*named_model("bliss", wells))
-    runs = list(
-        product(models, enumerate(splits(conditions, hold_out, folds, train_share, seed), 1))
-    )
+    divided = splits(conditions, hold_out, folds, train_share, seed)
+    runs = list(product(models, enumerate(divided, 1)))
     tasks = [(models[name], *split) for name, (_, split) in runs]
     work = partial(predicted_fold, wells, conditions, seed, 1)
+    inputs = conditions, wells[readout_of(wells)].to_numpy(), seed
     results = run_resumably(
-        work,
-        tasks,
-        inputs=(conditions, wells[readout_of(wells)].to_numpy(), seed),
-        checkpoint=checkpoint,
-        jobs=jobs,
-        description="Validating",
+        work, tasks, inputs=inputs, checkpoint=checkpoint, jobs=jobs, description="Validating"
     )
     predictions = pl.concat(
         table.select(pl.lit(name).alias("model"), pl.lit(fold).alias("fold"), pl.all())

@@ -8,18 +8,18 @@ import numpy as np
 import polars as pl
 
 from isobole.bench.layouts import CHOSEN, FORCED, SINGLE, Well
-from isobole.design.candidates import UnmeasuredCandidates, is_among
-from isobole.design.protocol import Options, Situation, Strategy
-from isobole.design.rounds import RoundSize, choose_plates, choose_wells
-from isobole.design.stamping import Stamp, stamped_plates
+from isobole.design.candidates import is_among
+from isobole.design.constraints import Pair
+from isobole.design.protocol import Strategy
+from isobole.design.rounds import RoundPlanner, RoundSize
+from isobole.design.stamping import Stamp
 from isobole.errors import InputError, listed
 from isobole.models.protocol import Posterior
-from isobole.numerics.arrays import Flags, Integers
+from isobole.numerics.arrays import Integers
 from isobole.ranking.objective import Objective
+from isobole.remedies import Option
 from isobole.wells.schema import CONDITION
 from isobole.wells.space import NO_DRUG, Conditions, Space
-
-Pair = tuple[str, str]
 
 
 def alone(recipes: pl.DataFrame, samples: Sequence[str]) -> pl.DataFrame:
@@ -77,30 +77,28 @@ class Chooser:
         return Conditions.joined(self._space, [self._space.encode(self.measured), self._waiting])
 
     def _doses(self, drug: str) -> Integers:
-        return self._treatments[
-            self._space.drug[self._treatments] == self._space.find_drugs([drug])
-        ]
+        drugs = self._space.drug[self._treatments]
+        return self._treatments[drugs == self._space.find_drugs([drug])]
 
     def _matrices(self, pairs: Sequence[Pair]) -> Conditions:
         parts = [
             Conditions.of(self._space, 0, self._doses(a)[:, None], self._doses(b)) for a, b in pairs
         ]
-        return Conditions.from_keys(
-            self._space, np.unique(Conditions.joined(self._space, parts).keys)
-        )
+        keys = np.unique(Conditions.joined(self._space, parts).keys)
+        return Conditions.from_keys(self._space, keys)
 
-    def _situation(self, samples: Integers) -> Situation:
-        space = self._space
-        candidates = UnmeasuredCandidates(
-            space,
-            without=self._used,
-            single_agents=False,
-            samples=np.isin(np.arange(len(space.samples)), samples),
+    def _planner(self, samples: Integers) -> RoundPlanner:
+        return RoundPlanner(
+            strategy=self.strategy,
+            fit=self.fit,
+            measured=self._space.encode(self.measured),
+            objective=self.objective,
+            seed=self.seed,
+            pending=self._waiting,
+            samples=np.isin(np.arange(len(self._space.samples)), samples),
             treatments=self._recipe > 0,
-            banned_pairs=self._matrices([*self.banned, *self.forced]).pair_keys,
-        )
-        return Situation(
-            self.fit, space.encode(self.measured), candidates, self.seed, self.objective
+            banned=self.banned,
+            planned_anyway=self.forced,
         )
 
     def free(self, count: int, room: int) -> dict[str, list[Well]]:
@@ -113,7 +111,8 @@ class Chooser:
         if len(forced) > room:
             raise InputError(
                 f"The forced pairs need {len(forced)} wells of each sample, and there are {room}. "
-                "Raise --plates-per-sample."
+                "Raise ",
+                *(Option("plates_per_sample"), "."),
             )
         wells = {}
         for k in ready.tolist():
@@ -134,23 +133,19 @@ class Chooser:
         wanted = room - min(len(wells[k]) for k in samples)
         if wanted <= 0:
             return sorted(samples, key=lambda k: -len(wells[k]))[:count]
-        situation, chosen = self._situation(np.array(samples)), []
+        planner, chosen = self._planner(np.array(samples)), []
+        situation = planner.situation
         left = situation.candidates.counts
         if rich := min(count, int(np.sum(left >= wanted))):
-            for plate in choose_wells(
-                self.strategy, situation, RoundSize(rich, 1), wanted, self._waiting
-            ):
+            for plate in planner.wells(RoundSize(rich, 1), wanted):
                 chosen.append(int(plate.conditions.sample[0]))
                 wells[chosen[-1]] += self._wells(plate.conditions, CHOSEN)
-        nearly_done = sorted(
-            set(samples) - set(chosen), key=lambda k: (-left[k] - len(wells[k]), k)
-        )
+        rest = set(samples) - set(chosen)
+        nearly_done = sorted(rest, key=lambda k: (-left[k] - len(wells[k]), k))
         for k in nearly_done[: count - rich]:
             chosen.append(k)
-            if left[k]:
-                wells[k] += self._wells(
-                    situation.candidates.draw(k, wanted, situation.stream(k)), CHOSEN
-                )
+            drawn = situation.candidates.draw(k, wanted, situation.stream(k))
+            wells[k] += self._wells(drawn, CHOSEN)
         return chosen
 
     def _wells(self, conditions: Conditions, purpose: str) -> list[Well]:
@@ -162,73 +157,37 @@ class Chooser:
     ) -> list[tuple[str, Integers, Integers]]:
         """Each plate's sample, rows and columns. Forced pairs take one of each sample's plates."""
         space, ready = self._space, self._space.find_samples(self.ready)
-        situation = self._situation(ready)
+        planner = self._planner(ready)
         stamps, each = [], size.plates_per_sample - bool(self.forced)
-        if each and situation.candidates.counts.any():
-            stamps = self._best_stamps(situation, RoundSize(size.samples, each), shape)
+        if each and planner.situation.candidates.counts.any():
+            options, offered = planner.stamps(shape, single_agents=True)
+            plates = np.bincount(options.sample, minlength=1)
+            if possible := RoundSize(size.samples, each).within(plates):
+                stamps = [offered[plate.option] for plate in planner.plates(options, possible)]
         if self.forced:
             samples = sorted({stamp.sample for stamp in stamps}) or ready[: size.samples].tolist()
-            forced = self._forced_stamp(situation, shape)
+            forced = self._forced_stamp(planner, shape)
             stamps += [forced._replace(sample=k) for k in samples]
         stamps.sort(key=lambda stamp: stamp.sample)
         return [(space.samples[k], self._recipe[r], self._recipe[c]) for k, r, c in stamps]
 
-    def _best_stamps(
-        self, situation: Situation, size: RoundSize, shape: tuple[int, int]
-    ) -> list[Stamp]:
-        rng = situation.stream("stamps")
-        options, stamps = stamped_plates(
-            self._space,
-            situation.candidates,
-            shape,
-            rng,
-            treatments=self._treatments,
-            single_agents=True,
-        )
-        if self.banned:
-            options, stamps = self._without_banned(options, stamps)
-        possible = size.within(np.bincount(options.sample, minlength=1)) if stamps else None
-        if not possible:
-            return []
-        chosen = choose_plates(self.strategy, situation, options, possible, self._waiting)
-        return [stamps[plate.option] for plate in chosen]
-
-    @cached_property
-    def _banned_keys(self) -> Integers:
-        return np.unique(self._matrices(self.banned).pair_keys)
-
-    def _clashes(self, rows: Integers, columns: Integers) -> Flags:
-        keys = Conditions.of(self._space, 0, rows[:, None], columns).pair_keys
-        return is_among(keys, self._banned_keys).reshape(len(rows), len(columns))
-
-    def _without_banned(self, options: Options, stamps: list[Stamp]) -> tuple[Options, list[Stamp]]:
-        """A stamp crosses everything, so a row that would make a banned pair is left out."""
-        plates, kept = [], []
-        for number, stamp in enumerate(stamps):
-            clashing, wells = self._clashes(stamp.rows, stamp.columns).any(axis=1), options[number]
-            gone = stamp.rows[clashing]
-            wells = wells[~np.isin(wells.first, gone) & ~np.isin(wells.second, gone)]
-            if wells.is_combination.any():
-                plates.append(wells)
-                kept.append(stamp._replace(rows=stamp.rows[~clashing]))
-        return Options.plates(self._space, plates), kept
-
-    def _forced_stamp(self, situation: Situation, shape: tuple[int, int]) -> Stamp:
+    def _forced_stamp(self, planner: RoundPlanner, shape: tuple[int, int]) -> Stamp:
         rows, columns = (
             np.unique(np.concatenate([self._doses(pair[side]) for pair in self.forced]))
             for side in (0, 1)
         )
-        if len(rows) > shape[0] or len(columns) > shape[1] or self._clashes(rows, columns).any():
+        if len(rows) > shape[0] or len(columns) > shape[1] or planner.clashes(rows, columns).any():
             raise InputError(
                 f"{listed(map('+'.join, self.forced))} do not fit on one stamp of {shape[0]} x "
-                f"{shape[1]} without a banned pair. Force fewer, or use --layout free."
+                f"{shape[1]} without a banned pair. Force fewer, or use ",
+                *(Option("layout", "free"), "."),
             )
-        spare = situation.stream("forced").permutation(
+        spare = planner.situation.stream("forced").permutation(
             np.setdiff1d(self._treatments, [*rows, *columns])
         )
-        more = spare[~self._clashes(spare, columns).any(axis=1)][
+        more = spare[~planner.clashes(spare, columns).any(axis=1)][
             : min(shape[0] - len(rows), len(spare) // 2)
         ]
         rows, spare = np.append(rows, more), spare[~np.isin(spare, more)]
-        more = spare[~self._clashes(rows, spare).any(axis=0)][: shape[1] - len(columns)]
+        more = spare[~planner.clashes(rows, spare).any(axis=0)][: shape[1] - len(columns)]
         return Stamp(0, np.sort(rows), np.sort(np.append(columns, more)))

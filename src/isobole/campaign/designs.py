@@ -18,9 +18,10 @@ from isobole.bench.layouts import (
     StampedLayout,
     Well,
 )
-from isobole.campaign.choosing import Chooser, Pair
+from isobole.campaign.choosing import Chooser
 from isobole.campaign.measured import MEASURED, PENDING, SINGLE_AGENTS, Measured
 from isobole.design.baselines import Balanced
+from isobole.design.constraints import Pair
 from isobole.design.protocol import Strategy
 from isobole.design.rounds import RoundSize
 from isobole.errors import InputError, listed
@@ -76,7 +77,7 @@ class Designer:
         library = (
             recipes(self._drugs.values(), self._settings, stamped=True) if stamped else self.library
         )
-        usable = self.measured.usable
+        usable = self.measured.screen.modelled.drop_nulls("drug1")
         chooser = Chooser(
             library,
             usable,

@@ -12,7 +12,7 @@ from isobole.campaign.store import Change, digest
 from isobole.errors import InputError, listed, located
 from isobole.io.read import wells_in
 from isobole.notices import note
-from isobole.quality.controls import usable_wells
+from isobole.quality.controls import on_used_plates, require_wells
 from isobole.remedies import Option
 from isobole.wells.addresses import rows_and_columns
 from isobole.wells.names import fold
@@ -23,7 +23,7 @@ def import_screen(
     change: Change, record: Record, paths: Sequence[Path], options: Mapping[str, Any]
 ) -> list[str]:
     """An earlier screen joins the fits. Its drugs and samples are not planned unless registered."""
-    wells = usable_wells(wells_in(paths, **options))
+    wells = require_wells(on_used_plates(wells_in(paths, **options)))
     with located(listed(paths, most=2)):
         _check_poolable(wells, record)
     absent = (name for name in ("plate", "well", "batch") if name not in wells.columns)

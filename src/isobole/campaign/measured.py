@@ -1,22 +1,26 @@
 """A campaign's wells as they stand: dispensed, read, corrected, normalised and checked."""
 
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import polars as pl
 
 from isobole.bench.dosing import dmso_volume
 from isobole.bench.transfers import KILLER
-from isobole.campaign.record import SAMPLE_ROLE, Record
+from isobole.campaign.record import Record
+from isobole.campaign.store import load
 from isobole.errors import InputError, listed
+from isobole.io.options import FilePath
 from isobole.io.scales import SCALE, STANDARD
 from isobole.notices import collected, note, warn
 from isobole.quality.controls import GOOD_Z_PRIME, KEPT, described_wells, judged_plates
 from isobole.remedies import Command
+from isobole.screen.screen import Defaults, Screen
 from isobole.wells.levels import dose_levels, treatments_of
 from isobole.wells.names import fold, folded
 from isobole.wells.normalisation import normalise
-from isobole.wells.schema import CONDITION, EMPTY, NEGATIVE, POSITIVE
+from isobole.wells.schema import CONDITION, EMPTY, NEGATIVE, POSITIVE, SAMPLE_ROLE, TREATED
 
 COMBINATIONS, SINGLE_AGENTS, CONFIRMATION = "combinations", "single-agents", "confirmation"
 VEHICLE, DAY_ZERO = "vehicle", "day-0"
@@ -40,11 +44,16 @@ _SCHEMA = pl.Schema(_WELLS | _OWN)
 _MOST_LEVELS, _STEPS_A_DECADE = 40, 6
 
 WELL_COLUMNS = list(_WELLS)
+FITS = ".fits"
 
 
 class Measured:
     def __init__(self, record: Record) -> None:
         self.record = record
+
+    @classmethod
+    def in_folder(cls, folder: FilePath) -> Self:
+        return cls(Record(Path(folder), load(Path(folder))))
 
     @cached_property
     def everything(self) -> pl.DataFrame:
@@ -125,7 +134,7 @@ class Measured:
 
     @cached_property
     def usable(self) -> pl.DataFrame:
-        """What a model learns from."""
+        """The treated wells of the sound plates, with all that the record says of them."""
         wells = self._on_plates(self.read, MEASURED).drop_nulls(["viability", "drug1"])
         return _with_few_levels(wells.filter(pl.col("role").ne_missing(POSITIVE)))
 
@@ -135,10 +144,24 @@ class Measured:
         wells = self.everything.filter(pl.col("excluded").is_null()).drop_nulls("round")
         return self._on_plates(wells, PENDING, ROTATED)
 
-    def table(self) -> pl.DataFrame:
-        """As a table of wells. Failed plates are there, for each command's own quality control."""
+    @cached_property
+    def screen(self) -> Screen:
+        """Failed plates are in it, to be left out or kept as in any other screen."""
         wells = _with_few_levels(self._on_plates(self.read, MEASURED, FAILED))
-        if wells.is_empty():
+        kept = pl.col("plate").is_in(self.plates.filter("kept")["plate"].to_list()).fill_null(False)
+        more = ("dmso_percent", SAMPLE_ROLE, kept.alias(KEPT), pl.lit(str(STANDARD)).alias(SCALE))
+        rounds = self.record.settings.rounds
+        return Screen(
+            wells.select(*WELL_COLUMNS, *more),
+            pending=self.pending.filter(role=TREATED).select(*CONDITION, "unit1", "unit2"),
+            constraints=self.record.constraints,
+            defaults=Defaults(rounds.model, rounds.ranking, rounds.seed),
+            cache=self.record.folder / FITS,
+        )
+
+    def table(self) -> pl.DataFrame:
+        """The screen's wells, for a command that needs some."""
+        if self.screen.wells.is_empty():
             raise InputError(
                 f"{self.record.folder}: No assay plate is measured yet. Add plate reads first."
             )
@@ -149,14 +172,7 @@ class Measured:
                 Command("status", self.record.folder),
                 ".",
             )
-        kept = pl.col("plate").is_in(self.plates.filter("kept")["plate"].to_list()).fill_null(False)
-        return wells.select(
-            *WELL_COLUMNS,
-            "dmso_percent",
-            SAMPLE_ROLE,
-            kept.alias(KEPT),
-            pl.lit(str(STANDARD)).alias(SCALE),
-        )
+        return self.screen.wells
 
     def _planned(self) -> pl.DataFrame:
         record = self.record

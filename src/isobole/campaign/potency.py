@@ -7,7 +7,6 @@ import polars as pl
 from scipy.optimize import isotonic_regression
 
 from isobole.campaign.measured import SINGLE_AGENTS, Measured
-from isobole.campaign.record import CONTROL
 from isobole.errors import InputError
 from isobole.io.options import FilePath
 from isobole.io.write import write_tables
@@ -15,6 +14,7 @@ from isobole.numerics.arrays import Floats
 from isobole.remedies import Option
 from isobole.synergy.classical import range_of, single_agent_curves
 from isobole.wells.levels import with_levels
+from isobole.wells.schema import CONTROL
 
 _REBOUND, _INACTIVE = 0.25, 0.15
 _SHARES_OF_EFFECT = np.array([0.15, 0.4, 0.7])

@@ -1,6 +1,7 @@
 """What a campaign's record says now: the latest of everything, less what was undone."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -9,12 +10,9 @@ import polars as pl
 
 from isobole.campaign.settings import SETTINGS_FILE, Settings
 from isobole.campaign.store import Rows, digest, read_stored
+from isobole.design.constraints import Constraints
 from isobole.errors import InputError, unknown
 from isobole.wells.names import fold, folded
-
-TARGET, CONTROL = "target", "control"
-SAMPLE_ROLE = "sample_role"
-"""The column in which a campaign's wells say which of the two their sample is, if either."""
 
 CANCEL, ROTATE, KEEP, USE_READ = "cancel", "rotate", "keep", "use-read"
 
@@ -81,6 +79,19 @@ class Record:
         if not splits or len(fitting) > 1:
             raise InputError(f"{given!r} is not one pair of drugs. Write it as A+B.")
         return self.pair((fitting or splits)[0])
+
+    @cached_property
+    def constraints(self) -> Constraints:
+        doses: dict[str, dict[float, bool]] = defaultdict(dict)
+        for drug, listed in self["drugs"].select("drug", "doses").iter_rows():
+            doses[self.drug(drug)] |= dict.fromkeys(json.loads(listed), False)
+        for drug, own in self.drugs.filter(~pl.col("retired")).select("drug", "doses").iter_rows():
+            doses[drug] |= dict.fromkeys(own, True)
+        return Constraints(
+            banned=list(map(self.pair, self.settings.rounds.banned)),
+            retired_samples=self.samples.filter("retired")["sample"].to_list(),
+            doses={drug: own for drug, own in doses.items() if not all(own.values())},
+        )
 
     @cached_property
     def plates(self) -> pl.DataFrame:

@@ -9,7 +9,6 @@ import polars as pl
 
 from isobole.bench.dosing import DMSO, Drug
 from isobole.bench.paperwork import refuse_formulas
-from isobole.campaign.record import CONTROL, TARGET
 from isobole.errors import InputError, listed, located
 from isobole.io.cells.numbers import split_units, with_numbers
 from isobole.io.cells.opening import open_sheets
@@ -19,6 +18,7 @@ from isobole.notices import note
 from isobole.wells.addresses import standard_wells
 from isobole.wells.checks import LINE, as_text, refuse
 from isobole.wells.names import fold, folded
+from isobole.wells.schema import CONTROL, TARGET
 from isobole.wells.units import MICROGRAMS_PER_ML, MICROMOLAR, parse_unit
 
 MOST_DOSES = 16

@@ -14,8 +14,9 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import polars as pl
 
@@ -75,6 +76,10 @@ def read_stored(folder: Path, name: str) -> pl.DataFrame:
     if digest(data) != name:
         raise InputError(f"{path}: The file is missing or damaged. Restore it from a copy.")
     return pl.read_parquet(data)
+
+
+def is_campaign(given: object) -> TypeGuard[str | PathLike[str]]:
+    return isinstance(given, str | PathLike) and Path(given, RECORD_FILE).is_file()
 
 
 def load(folder: Path) -> Rows:

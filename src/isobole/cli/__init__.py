@@ -1,6 +1,6 @@
 """The command: parse options, call the library, print.
 
-These modules import the library only inside functions, so that `--help` stays quick.
+Only the command that is run imports the library, so that `--help` stays quick.
 """
 
 import os
@@ -9,20 +9,29 @@ from typing import Annotated
 
 import typer
 
-from isobole.cli import analysis, campaign, demo, files, follow_up, learning, quality, simulation
+from isobole.cli.terminal import reporting_to_terminal
+
+from isobole.cli import screens, campaign  # noqa: F401  # isort: skip
+from isobole.cli.commands import SHOWS, with_options
 from isobole.cli.interrupts import prompt_interrupts
 from isobole.errors import InputError, Question
 from isobole.remedies import CommandLine, spelled_for
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for module in (demo, files, quality, analysis, learning, follow_up, simulation, campaign):
-    app.add_typer(module.commands)
+
+def application(only: str | None = None) -> typer.Typer:
+    """With `only`, the other commands have their names and summaries, but no options."""
+    app = typer.Typer(
+        callback=_start,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name, show in SHOWS.items():
+        function = with_options(show) if only in (None, name) else lambda: None
+        app.command(name, help=show.__doc__)(function)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -33,7 +42,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _start(
     context: typer.Context,
     _version: Annotated[
@@ -41,8 +49,6 @@ def _start(
     ] = False,
 ) -> None:
     """Drug-combination screens, from plate reads to ranked hits and the next plates."""
-    from isobole.cli.terminal import reporting_to_terminal
-
     context.with_resource(reporting_to_terminal())
 
 
@@ -53,7 +59,8 @@ def main() -> None:
     with spelled_for(CommandLine()):
         try:
             with prompt_interrupts():
-                app(prog_name="isobole")
+                asked = next((word for word in sys.argv[1:] if not word.startswith("-")), "")
+                application(asked)(prog_name="isobole")
         except InputError as error:
             label = "Question" if isinstance(error, Question) else "Error"
             typer.echo(f"{label}: {error}", err=True)

@@ -17,19 +17,9 @@ if TYPE_CHECKING:
 
 
 class _Notices(logging.Handler):
-    """A warning is given once, though every fold or round may raise it again."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._warned: set[str] = set()
-
     def emit(self, record: logging.LogRecord) -> None:
-        text = record.getMessage()
-        if record.levelno < logging.WARNING:
-            typer.echo(text, file=sys.stderr)
-        elif text not in self._warned:
-            self._warned.add(text)
-            typer.echo(f"Warning: {text}", file=sys.stderr)
+        label = "Warning: " if record.levelno >= logging.WARNING else ""
+        typer.echo(label + record.getMessage(), file=sys.stderr)
 
 
 @contextmanager

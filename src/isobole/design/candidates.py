@@ -77,12 +77,15 @@ class UnmeasuredCandidates:
         used = np.bincount(done.sample[self._allowed(done)], minlength=len(space.samples))
         self.counts = (per_sample - used) * self._samples
 
+    def permits(self, conditions: Conditions) -> Flags:
+        """Whether their samples, treatments and pairs may be used."""
+        usable = self._usable[conditions.first] & self._usable[conditions.second]
+        usable &= self._samples[conditions.sample]
+        return usable & ~is_among(conditions.pair_keys, self._banned)
+
     def _allowed(self, conditions: Conditions) -> Flags:
-        first, second, drug = conditions.first, conditions.second, self.space.drug
-        allowed = self._samples[conditions.sample] & self._usable[first] & self._usable[second]
-        return (
-            allowed & (drug[first] != drug[second]) & ~is_among(conditions.pair_keys, self._banned)
-        )
+        drug = self.space.drug
+        return self.permits(conditions) & (drug[conditions.first] != drug[conditions.second])
 
     def contains(self, conditions: Conditions) -> Flags:
         return self._allowed(conditions) & ~is_among(conditions.keys, self._without)

@@ -15,6 +15,10 @@ from isobole.numerics.random import stream
 from isobole.ranking.objective import Objective
 from isobole.wells.space import Conditions, Space
 
+STRATEGIES_HELP = (
+    "uncertainty, hits, pdbal, pdbal-ti, eig, variance, balanced, random or, for pairs, greedy."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Options:

@@ -66,6 +66,7 @@ DESIGNS = {
     "scale-free": _Kind(_scale_free, lambda x: 1.5 <= x <= 10, "an exponent, from 1.5 to 10"),
     "hub": _Kind(_hub, lambda x: x >= 1 and x.is_integer(), "a whole number of hubs"),
 }
+DESIGNS_HELP = "random, small-world[:REWIRED], scale-free[:EXPONENT] or hub[:HUBS]."
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Models by name, and the one way they are fitted."""
 
-import logging
 from collections.abc import Callable, Sequence
 
 import polars as pl
@@ -8,15 +7,14 @@ import polars as pl
 from isobole.errors import InputError, choose
 from isobole.models.bliss import Bliss
 from isobole.models.dose_aware.model import DoseAware
+from isobole.models.options import Models
 from isobole.models.pairs.model import Pairs
 from isobole.models.pairs.pmf import Pmf
-from isobole.models.protocol import Model, Posterior
+from isobole.models.protocol import Model
 from isobole.models.tensor import Interaction, Tensor
-from isobole.numerics.tasks import Jobs
 from isobole.plugins import installed
+from isobole.remedies import Command
 from isobole.wells.schema import has_doses
-
-log = logging.getLogger(__name__)
 
 DOSE_MODELS: dict[str, Callable[[], Model]] = {
     "dose-aware": DoseAware,
@@ -43,25 +41,15 @@ def named_model(
     suited, unsuited = (DOSE_MODELS, PAIR_MODELS) if dosed else (PAIR_MODELS, DOSE_MODELS)
     if model in unsuited:
         kind = "doses and viabilities" if dosed else "one number a pair"
-        other = ", or first make one number a pair with `isobole summarise`" if dosed else ""
-        raise InputError(f"The {model} model is not for {kind}. Use {' or '.join(suited)}{other}.")
+        other = (", or first make one number a pair with ", Command("summarise")) if dosed else ()
+        raise InputError(
+            f"The {model} model is not for {kind}. Use {' or '.join(suited)}", *other, "."
+        )
     maker = suited.get(model) or choose("model", model, suited | installed("isobole.models"))
     return model, getattr(maker, "published", maker)() if paper else maker()
 
 
-def named_models(
-    models: str | Model | Sequence[str | Model] | None, table: pl.DataFrame, *, preset: str | None
-) -> dict[str, Model]:
+def named_models(models: Models, table: pl.DataFrame, *, preset: str | None) -> dict[str, Model]:
     """`named_model` for an option that may name several."""
     several = [models] if isinstance(models, str) or not isinstance(models, Sequence) else models
     return dict(named_model(model, table, preset=preset) for model in several or [None])
-
-
-def fit_model(
-    model: Model, wells: pl.DataFrame, *, seed: int, jobs: Jobs, start: Posterior | None = None
-) -> Posterior:
-    """Fit, and report how well the chains agree."""
-    posterior = model.fit(wells, seed=seed, jobs=jobs, start=start)
-    if (diagnostics := getattr(posterior, "diagnostics", None)) and len(wells):
-        log.info("Fitted %s rows. Predictions: %s.", f"{len(wells):,}", diagnostics)
-    return posterior

@@ -24,8 +24,7 @@ def cluster_executor(address: str) -> Iterator[Executor]:
         raise InputError(
             f"No Dask scheduler answers at {address} ({error}). Check that it is running and that "
             "the address is like tcp://HOST:8786, or leave out ",
-            Option("scheduler"),
-            ".",
+            *(Option("scheduler"), "."),
         ) from None
     with client:
         if not client.nthreads():

@@ -6,16 +6,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from functools import partial
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from isobole.errors import require_at_least
+from isobole.options import About
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-Jobs = int | Executor | None
+Jobs = Annotated[int | Executor | None, About("Threads to use.", default="every core", typed=int)]
 """A number of threads, an executor such as a Dask client's, or None for every core."""
 
 progress_listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar(

@@ -1,57 +1,52 @@
 """What a plate's control wells say about it, and which plates are fit for use."""
 
-import logging
 from collections.abc import Collection
 
 import polars as pl
 
 from isobole.errors import InputError, listed, unknown
+from isobole.notices import warn
 from isobole.numerics.robust import MAD_TO_SD
+from isobole.remedies import Option, Part
 from isobole.wells.names import folded
 from isobole.wells.schema import EMPTY, NEGATIVE, POSITIVE, TREATED, has_doses
-
-log = logging.getLogger(__name__)
 
 EVERY_PLATE = "all"
 GOOD_Z_PRIME = 0.5
 KEPT = "kept"
 """A column that is true for the wells of a plate that is to be used whatever its quality."""
 
-_REMEDY = f"To use one anyway, give --keep-plate NAME, or --keep-plate {EVERY_PLATE}."
+_REMEDY: tuple[Part, ...] = (
+    *("To use one anyway, give ", Option("keep_plates", ["NAME"])),
+    *(", or ", Option("keep_plates", [EVERY_PLATE]), "."),
+)
 _FEWEST_CORNERS = 12
 _LEAST_VIABILITY, _LEAST_SHARE_OF_USUAL_GROWTH = 0.5, 0.2
 
 
-def usable_wells(wells: pl.DataFrame, *, keep_plates: Collection[str] = ()) -> pl.DataFrame:
+def on_used_plates(wells: pl.DataFrame, keep_plates: Collection[str] = ()) -> pl.DataFrame:
     """A table from `as_wells`, less its failed plates, which a warning names.
 
     `keep_plates` names failed plates to use anyway, or is `["all"]`.
     """
-    if "plate" not in wells.columns or not has_doses(wells):
+    if wells.is_empty() or "plate" not in wells.columns or not has_doses(wells):
         return wells
     if not keep_plates and wells["drug1"].null_count() == 0 and "role" not in wells.columns:
         return wells
     described = described_wells(wells)
-    kept = without_failed(wells, described["plate"], judged_plates(described, keep_plates))
-    return require_wells(kept)
+    plates = judged_plates(described, keep_plates)
+    if (failed := plates.filter(~pl.col("used"))).is_empty():
+        return wells
+    names = listed((f"{name} ({why})" for name, why in failed["plate", "failure"].rows()), most=5)
+    warn("failed-plates", f"Left out {len(failed)} of {len(plates)} plates: {names}. ", *_REMEDY)
+    return wells.filter(~described["plate"].is_in(failed["plate"].implode()).fill_null(False))
 
 
 def require_wells(kept: pl.DataFrame) -> pl.DataFrame:
     """Refuse to go on when no plate is left."""
     if kept.is_empty():
-        raise InputError(f"Every plate failed quality control. {_REMEDY}")
+        raise InputError("Every plate failed quality control. ", *_REMEDY)
     return kept
-
-
-def without_failed(wells: pl.DataFrame, labels: pl.Series, plates: pl.DataFrame) -> pl.DataFrame:
-    """Leave out the wells whose label is that of a plate that is not `used`."""
-    failed = plates.filter(~pl.col("used"))
-    if failed.is_empty():
-        return wells
-    reasons = failed.select("plate", "failure").rows()
-    names = listed((f"{plate} ({why})" for plate, why in reasons), most=5)
-    log.warning("Left out %s of %s plates: %s. %s", len(failed), len(plates), names, _REMEDY)
-    return wells.filter(~labels.is_in(failed["plate"].implode()).fill_null(False))
 
 
 def described_wells(wells: pl.DataFrame) -> pl.DataFrame:

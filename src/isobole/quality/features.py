@@ -1,15 +1,12 @@
 """The table of features, one row a run."""
 
-import logging
-
 import numpy as np
 import polars as pl
 
+from isobole.notices import note
 from isobole.quality.grids import batches
 from isobole.quality.mqc import MQC_FEATURES, mqc_features
 from isobole.quality.roughness import ROUGHNESS_FEATURES, roughness_features
-
-log = logging.getLogger(__name__)
 
 FEATURES = (*MQC_FEATURES, *ROUGHNESS_FEATURES)
 
@@ -51,5 +48,8 @@ def as_falling(cells: pl.DataFrame, rising: bool | None) -> pl.DataFrame:
         plausible = peak > 1.5 if untreated else len(clear) >= 5
         if not (plausible and len(clear) and (clear > 0).mean() >= 0.75):
             return cells
-        log.info("The readout rises with dose, so matrix QC reads a high value as a strong effect.")
+        note(
+            "rising",
+            "The readout rises with dose, so matrix QC reads a high value as a strong effect.",
+        )
     return cells.with_columns(viability=1 - (value - untreated) / max(1.0, peak - untreated))

@@ -1,18 +1,16 @@
 """A lab's labels for its matrices, as a table of `run, label`."""
 
-import logging
-
 import polars as pl
 
 from isobole.errors import InputError, unknown
+from isobole.notices import warn
 from isobole.quality.classifier import CLASSES
+from isobole.remedies import Option
 from isobole.wells.checks import refuse
 from isobole.wells.matrices import Matrices
 from isobole.wells.names import fold, folded, listed_matrices
 from isobole.wells.schema import MATRIX, Frame
 from isobole.wells.table import as_pairs, order_pairs
-
-log = logging.getLogger(__name__)
 
 _USUAL_COLUMNS = ("label", "qc_class", "mqc_class", "class", "quality")
 
@@ -31,9 +29,8 @@ def labels_by_pair(grouped: Matrices, frame: Frame, column: str | None) -> pl.Da
     runs = grouped.runs.join(grouped.matrices, "matrix").select("run", *map(folded, key))
     strangers = given.join(runs, key, "anti", nulls_equal=True)
     if len(strangers):
-        log.warning(
-            "No wells for %d labelled matrices: %s.", len(strangers), listed_matrices(strangers)
-        )
+        names = listed_matrices(strangers)
+        warn("no-wells", f"No wells for {len(strangers)} labelled matrices: {names}.")
     return _agreed(grouped, runs.join(given, key, nulls_equal=True).select("run", "label"))
 
 
@@ -46,7 +43,8 @@ def _labels(table: pl.DataFrame, column: str | None) -> pl.Series:
     if name is None:
         raise InputError(
             "There are no labels. Add a column named label that says Good, Medium or Bad, name "
-            "another with --label-column, or give a table of them with --labels."
+            "another with ",
+            *(Option("label_column"), ", or give a table of them with ", Option("labels"), "."),
         )
     text = folded(pl.col(name).cast(pl.String)).replace("", None)
     classes = {fold(known): known for known in CLASSES}

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from isobole.quality.breakage import broken_grids
 from isobole.quality.classifier import BAD, CLASSES, GOOD, ClassifierSource, load_classifier
 from isobole.quality.features import FEATURES, as_falling, run_features
 from isobole.quality.mqc import MQC_FEATURES
 from isobole.quality.repeats import repeats_in_runs
-from isobole.wells.matrices import Matrices, group_matrices
-from isobole.wells.schema import MATRIX
+from isobole.wells.matrices import Matrices
 
 _FEWEST_CELLS = 3
 
@@ -33,7 +33,12 @@ def check_matrices(
     cells, owners = _grids(matrices)
     cells = as_falling(cells, rising)
     found = _classified(run_features(cells), classifier).join(_halving(cells), "run", "left")
-    found = found.with_columns(run=owners.gather(found["run"]))
+    bad = found.filter(qc_class=BAD)["run"]
+    if classifier is None:  # What a lab's own labels call Bad needs no further evidence.
+        bad = broken_grids(cells.join(bad.to_frame(), "run", "semi", maintain_order="left"))
+    found = found.with_columns(
+        broken=pl.col("run").is_in(bad.implode()), run=owners.gather(found["run"])
+    )
     found = _middle(found, "run")
     runs = matrices.runs.select("run", "matrix", "batch", "block")
     for more, key in (
@@ -45,6 +50,7 @@ def check_matrices(
     runs = runs.select(
         *("matrix", *names, "batch", "block", "qc_class", "p_bad"),
         _reason().alias("qc_reason"),
+        pl.col("broken").fill_null(False),
         *("qc_confidence", *MQC_FEATURES),
         _mott_failures().alias("mott_failures"),
         "discordant_wells",
@@ -52,16 +58,6 @@ def check_matrices(
         *FEATURES[len(MQC_FEATURES) :],
     ).cast({"cells": pl.Int64})
     return MatrixQuality(_middle_runs(runs), runs.drop("matrix"))
-
-
-def bad_runs(wells: pl.DataFrame) -> pl.DataFrame:
-    """`sample, drug1, drug2, batch, block` of the Bad runs of Bad matrices of two drugs.
-
-    `wells` are from `usable_wells`. The drugs are in the order that `order_pairs` gives.
-    """
-    found = check_matrices(group_matrices(wells))
-    runs = found.runs.filter(qc_class=BAD).select(*MATRIX, "batch", "block")
-    return runs.join(found.matrices.filter(qc_class=BAD), MATRIX, "semi", maintain_order="left")
 
 
 def _grids(matrices: Matrices) -> tuple[pl.DataFrame, pl.Series]:
@@ -155,6 +151,7 @@ def _middle_runs(runs: pl.DataFrame) -> pl.DataFrame:
     counted = runs.with_columns(
         pl.col("discordant_wells").sum().over("matrix"),
         pl.col("copied").any().over("matrix"),
+        pl.col("broken").all().over("matrix"),
         qc_runs=pl.col("qc_class").count().over("matrix"),
         bad_runs=(pl.col("qc_class") == BAD).sum().over("matrix"),
     )

@@ -1,12 +1,12 @@
 """Everything that is checked on plates, gathered into one row a plate and one a well."""
 
-import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import polars as pl
 
 from isobole.errors import InputError, listed
+from isobole.notices import warn
 from isobole.numerics.tasks import Jobs
 from isobole.quality.controls import GOOD_Z_PRIME, KEPT, described_wells, judged_plates
 from isobole.quality.faults import COLUMN, DRIFT, EDGE, ROTATED, ROW
@@ -18,8 +18,6 @@ from isobole.wells.levels import with_levels
 from isobole.wells.normalisation import failed_controls
 from isobole.wells.schema import NEGATIVE, POSITIVE, TREATED
 from isobole.wells.table import order_pairs
-
-log = logging.getLogger(__name__)
 
 _FLAGS = {DRIFT: "drift", EDGE: "edge_effect", ROW: "row_stripe", COLUMN: "column_stripe"}
 _NOTABLE_SHARE_DISCORDANT = 0.02
@@ -70,7 +68,7 @@ def _prepared(wells: pl.DataFrame, expected: pl.Series | None) -> pl.DataFrame:
     strange = table["well"].filter(places["row"].is_null() & table["plate"].is_not_null())
     if strange.count():
         names = listed(map(repr, strange.drop_nulls().unique().sort()), most=3)
-        log.warning("No spatial checks for wells %s: name them like A1 or P24.", names)
+        warn("well-names", f"No spatial checks for wells {names}: name them like A1 or P24.")
     treatments = pl.col("^(drug|dose)[123]$")
     table = table.select(
         *("sample", treatments, "plate", "well", "role", "corner", "batch", "signal", "viability"),

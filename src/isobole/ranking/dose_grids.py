@@ -1,6 +1,5 @@
 """Dense matrices of two or three drugs as arrays, smoothed, and read at any dose in range."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,12 +12,11 @@ from numpy.random import Generator
 from scipy.sparse import csr_array
 
 from isobole.errors import listed
+from isobole.notices import warn
 from isobole.numerics.arrays import Flags, Floats, Integers
 from isobole.ranking.isotonic import isotonic
 from isobole.wells.levels import LEVEL_RATIO
 from isobole.wells.matrices import Matrices, offsets
-
-log = logging.getLogger(__name__)
 
 MOST_CELLS = 50_000
 _LEAST_MEASURED = 0.5
@@ -108,22 +106,19 @@ def shared_doses(grids: Sequence[DoseGrid]) -> list[Floats]:
 
 def dense_grids(grouped: Matrices) -> list[DoseGrid]:
     """The matrices that are dense enough. A pair measured only within triples is part of those."""
-    screen, grids, sparse = _Screen(grouped), [], []
+    screen, grids, sparse = _Grids(grouped), [], []
     for matrix, (sample, drugs) in enumerate(screen.names):
         if matrix not in screen.faces:
             grid = screen.grid(matrix)
             grids += [grid] if grid else []
             sparse += [] if grid else [f"{' + '.join(drugs)} on {sample}"]
     if sparse and grids:
-        log.warning(
-            "Left out %s matrices that are not dense grids of different drugs: %s.",
-            f"{len(sparse):,}",
-            listed(sparse, most=3),
-        )
+        text = f"Left out {len(sparse):,} matrices that are not dense grids of different drugs"
+        warn("sparse", f"{text}: {listed(sparse, most=3)}.")
     return grids
 
 
-class _Screen:
+class _Grids:
     """Rows of `level, ..., viability`, found by run and by curve."""
 
     def __init__(self, grouped: Matrices) -> None:

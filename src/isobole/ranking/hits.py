@@ -59,16 +59,12 @@ def rank_hits(
     objective: Objective,
     *,
     among: Conditions | None = None,
-    distrusted: Conditions | None = None,
     all_doses: bool = False,
     per_sample: bool = False,
     top: int | None = None,
     jobs: Jobs = 1,
 ) -> pl.DataFrame:
-    """The ranked table. `among` limits it to those conditions' pairs of treatments.
-
-    A pair is left out where `distrusted` has it on half or more of the samples that score it.
-    """
+    """The ranked table. `among` limits it to those conditions' pairs of treatments."""
     space = measured.space
     combinations = every_combination(measured) if among is None else combinations_among(among)
     if not len(combinations):
@@ -80,30 +76,19 @@ def rank_hits(
     tables = []
     for one in objectives:
         scoring = Scoring(one, posterior, space)
-        trusted = _trusted(combinations, distrusted or measured[:0], scoring)
-        scores, _ = mean_scores(scoring, trusted, jobs=jobs)
+        scores, _ = mean_scores(scoring, combinations, jobs=jobs)
         rows = (
-            np.argsort(-scores, kind="stable") if all_doses else best_of_each_pair(trusted, scores)
+            np.argsort(-scores, kind="stable")
+            if all_doses
+            else best_of_each_pair(combinations, scores)
         )
-        tables.append(_described(scoring, trusted[rows[:top]], measured, jobs))
+        tables.append(_described(scoring, combinations[rows[:top]], measured, jobs))
     table = pl.concat(tables).sort(
         scoring.sign * pl.col("score"), descending=True, maintain_order=True
     )
     if len(scoring.targets) > 1:
         table = table.drop("sample")
     return table[:top].with_row_index("rank", offset=1)
-
-
-def _trusted(combinations: Conditions, distrusted: Conditions, scoring: Scoring) -> Conditions:
-    own = distrusted[np.isin(distrusted.sample, scoring.samples)]
-    matrices = own[np.unique(own.matrix_keys, return_index=True)[1]]
-    pairs, counts = np.unique(matrices.pair_keys, return_counts=True)
-    trusted = combinations[
-        ~np.isin(combinations.pair_keys, pairs[2 * counts >= len(scoring.samples)])
-    ]
-    if not len(trusted):
-        raise InputError("Every pair's matrices are of Bad quality. --keep-bad ranks them anyway.")
-    return trusted
 
 
 def _described(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from isobole.io.options import several
 from isobole.models.protocol import Posterior
 from isobole.models.summaries import Synergy
 from isobole.numerics.arrays import Floats, Integers
+from isobole.options import About
+from isobole.remedies import Option
 from isobole.wells.space import Conditions, Space
 
 USUAL_THRESHOLDS = {"efficacy": 0.7, "synergy": 10.0, "selectivity": 0.2}
@@ -18,19 +21,35 @@ PAIR_HIT_SHARE = 0.25
 
 _CONDITIONS_AT_A_TIME = 2048
 
+Targets = Annotated[
+    Sequence[str], About("The samples to kill.", "A,B", "all but the controls", list[str], True)
+]
+Controls = Annotated[Sequence[str], About("The samples to spare.", "A,B", None, list[str], True)]
+HighIsGood = Annotated[bool, About("With one number a pair, which values are hits.")]
+
 
 @dataclass(frozen=True)
 class Objective:
     """Efficacy and selectivity are fractions, like viability; synergy is in points."""
 
-    by: str | None = None
-    """By default selectivity where there are controls, and efficacy otherwise."""
-    targets: Sequence[str] = ()
-    """By default every sample that is not a control."""
-    controls: Sequence[str] = ()
-    threshold: float | None = None
-    high_is_good: bool = True
-    """For one number a pair."""
+    by: Annotated[
+        str | None,
+        About(
+            "What makes a hit: efficacy, synergy or selectivity.",
+            "NAME",
+            "selectivity where there are controls, or else efficacy",
+        ),
+    ] = None
+    targets: Targets = ()
+    controls: Controls = ()
+    threshold: Annotated[
+        float | None,
+        About(
+            "What a hit must pass.",
+            default="efficacy 0.7, synergy 10, selectivity 0.2; of pairs, the best quarter",
+        ),
+    ] = None
+    high_is_good: HighIsGood = True
 
     @property
     def name(self) -> str:
@@ -53,12 +72,17 @@ class Objective:
         if not len(targets):
             raise InputError("Every sample is a control. Leave at least one as a target.")
         if self.name == "selectivity" and not len(controls):
-            raise InputError("Selectivity compares with control samples: name them in --controls.")
+            raise InputError(
+                "Selectivity compares with control samples: name them in ", Option("controls"), "."
+            )
         return targets, controls if self.name == "selectivity" else controls[:0]
 
     def _check_options(self, space: Space) -> None:
         if space.has_doses and not self.high_is_good:
-            raise InputError("--low-is-good is for one number a pair, and this screen has doses.")
+            raise InputError(
+                Option("high_is_good", False),
+                " is for one number a pair, and this screen has doses.",
+            )
         if self.threshold is None:
             return
         if not np.isfinite(self.threshold):

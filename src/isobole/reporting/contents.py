@@ -2,67 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
 
 import polars as pl
 
+from isobole.quality.plates import PlateQuality
 from isobole.reporting.frames import combination_in_sample
-from isobole.synergy.between_runs import RunVariation
-from isobole.wells.matrices import Matrices
-
-
-class Plates(Protocol):
-    """What `check_plates` returns."""
-
-    @property
-    def plates(self) -> pl.DataFrame: ...
-    @property
-    def wells(self) -> pl.DataFrame: ...
-
-
-class Quality(Plates, Protocol):
-    """What `qc` returns."""
-
-    @property
-    def matrices(self) -> pl.DataFrame: ...
-    @property
-    def runs(self) -> pl.DataFrame: ...
-    @property
-    def usable(self) -> pl.DataFrame: ...
-    @property
-    def grouped(self) -> Matrices: ...
-
-
-class Analysis(Protocol):
-    """What `analyze` returns."""
-
-    @property
-    def matrices(self) -> pl.DataFrame: ...
-    @property
-    def runs(self) -> pl.DataFrame: ...
-    @property
-    def cells(self) -> pl.DataFrame: ...
-    @property
-    def curves(self) -> pl.DataFrame: ...
-    @property
-    def quality(self) -> Quality: ...
-    @property
-    def run_variation(self) -> RunVariation: ...
-    @property
-    def settings(self) -> Mapping[str, Any]: ...
-
-
-class Similarity(Protocol):
-    """What `similarity` returns."""
-
-    @property
-    def drugs(self) -> pl.DataFrame: ...
-    @property
-    def samples(self) -> pl.DataFrame: ...
-    @property
-    def drug_map(self) -> pl.DataFrame: ...
-    @property
-    def sample_map(self) -> pl.DataFrame: ...
+from isobole.screen.clusters import Clusters
+from isobole.screen.quality import Quality
+from isobole.screen.synergies import Synergies
 
 
 @dataclass
@@ -72,10 +19,10 @@ class Contents:
     title: str = ""
     """By default one that suits the rest."""
     simulated: bool = False
-    analysis: Analysis | None = None
+    analysis: Synergies | None = None
     quality: Quality | None = None
     """By default that of `analysis`."""
-    plates: Plates | None = None
+    plates: PlateQuality | None = None
     """By default those of `quality`."""
     rounds: pl.DataFrame | None = None
     """`plate, round`."""
@@ -91,7 +38,7 @@ class Contents:
     """`model, strategy, seed, wells, r2`, from `simulate`."""
     coverage: pl.DataFrame | None = None
     """`drug1, drug2, measured, possible`, and optionally `sample`: counts of conditions."""
-    similarity: Similarity | None = None
+    similarity: Clusters | None = None
     next_plates: pl.DataFrame | None = None
     """A table of wells, with `plate` and `well` but no viability."""
     advice: Sequence[str] = ()

@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 import plotly.graph_objects as go
 import polars as pl
@@ -13,13 +13,15 @@ from isobole.errors import InputError, choose, unknown
 from isobole.reporting import hits as model_hits
 from isobole.reporting import learning, matrices, plates, quality, screen
 from isobole.reporting.blocks import Chart, Gallery, fill
-from isobole.reporting.contents import Analysis, Quality, Similarity
 from isobole.reporting.matrix_charts import matrix_charts, predicted_charts
 from isobole.reporting.similarity import similarity_heat_map, similarity_map
 from isobole.reporting.style import literals
+from isobole.screen.clusters import Clusters
+from isobole.screen.quality import Quality
+from isobole.screen.synergies import Synergies
 from isobole.wells.names import fold, folded
 
-Result = Analysis | Quality
+Result = Synergies | Quality
 
 
 def matrix(
@@ -40,24 +42,24 @@ def matrix(
     return _figure(_view(matrix_charts(fitted=analysis is not None), view), record)
 
 
-def top_hits(result: Analysis) -> go.Figure:
+def top_hits(result: Synergies) -> go.Figure:
     """The surest synergy, with 95% intervals."""
     ranked, score = _scored(result)
     return _figure(screen.top_hits(ranked) if score == "synergy" else None, needs="fitted matrices")
 
 
-def efficacy_against_synergy(result: Analysis) -> go.Figure:
+def efficacy_against_synergy(result: Synergies) -> go.Figure:
     return _figure(screen.efficacy_against_synergy(*_scored(result)))
 
 
-def drug_by_drug(result: Analysis, *, sample: str | None = None) -> go.Figure:
+def drug_by_drug(result: Synergies, *, sample: str | None = None) -> go.Figure:
     """The synergy of each pair in one sample, or its mean over all."""
     ranked, score = _scored(result)
     gallery = screen.drug_by_drug(_named(ranked, "sample", sample), score)
     return _figure(None, needs="three drugs") if gallery is None else _first(gallery)
 
 
-def pairs_across_samples(result: Analysis) -> go.Figure:
+def pairs_across_samples(result: Synergies) -> go.Figure:
     return _figure(screen.pairs_across_samples(*_scored(result)), needs="two samples")
 
 
@@ -133,7 +135,7 @@ def coverage(counts: pl.DataFrame) -> go.Figure:
     return _figure(learning.coverage_map(counts))
 
 
-def similarity(result: Similarity, view: str = "drugs") -> go.Figure:
+def similarity(result: Clusters, view: str = "drugs") -> go.Figure:
     """From what `similarity` returns: `drugs`, `samples`, `drug_map` or `sample_map`."""
     kinds = {"drugs": "drug", "samples": "sample", "drug_map": "drug", "sample_map": "sample"}
     kind = choose("view", view, kinds)
@@ -146,13 +148,13 @@ def planned_plate(planned: pl.DataFrame, name: str) -> go.Figure:
     return _first(plates.planned_gallery(_named(planned, "plate", name)))
 
 
-def _parts(result: Result) -> tuple[Quality, Analysis | None]:
-    if hasattr(result, "quality"):
-        return result.quality, cast(Analysis, result)
+def _parts(result: Result) -> tuple[Quality, Synergies | None]:
+    if isinstance(result, Synergies):
+        return result.quality, result
     return result, None
 
 
-def _scored(result: Analysis) -> tuple[pl.DataFrame, str]:
+def _scored(result: Synergies) -> tuple[pl.DataFrame, str]:
     checked, analysis = _parts(result)
     ranked = matrices.ranked_matrices(checked, analysis)
     score = screen.score_of(ranked)

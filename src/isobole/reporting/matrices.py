@@ -2,10 +2,8 @@
 
 import polars as pl
 
-from isobole.quality.classifier import BAD
 from isobole.remedies import Command
 from isobole.reporting.blocks import Column, Gallery, Table
-from isobole.reporting.contents import Analysis, Quality
 from isobole.reporting.frames import (
     combination,
     combination_in_sample,
@@ -17,6 +15,8 @@ from isobole.reporting.frames import (
 )
 from isobole.reporting.matrix_charts import matrix_charts
 from isobole.reporting.matrix_records import grid_sizes, matrix_records
+from isobole.screen.quality import Quality
+from isobole.screen.synergies import Synergies
 from isobole.synergy.calls import ANTAGONISTIC, MIXED, NONE, SYNERGISTIC
 from isobole.synergy.tables import NO_SINGLE_AGENTS, OK, SCORES_ONLY
 from isobole.wells.frames import joined
@@ -54,10 +54,10 @@ _QUALITY_COLUMNS = (
 )
 
 
-def ranked_matrices(quality: Quality, analysis: Analysis | None) -> pl.DataFrame:
+def ranked_matrices(quality: Quality, analysis: Synergies | None) -> pl.DataFrame:
     """Every matrix with its `rank` from 0: the surest synergy first, or else the worst quality."""
     if analysis is None:
-        units = drug_units(quality.usable)
+        units = drug_units(quality.checked)
         table = quality.matrices.with_row_index("matrix").with_columns(
             pl.col(f"drug{n}").replace_strict(units, default=None).cast(str).alias(f"unit{n}")
             for n in (1, 2)
@@ -65,7 +65,7 @@ def ranked_matrices(quality: Quality, analysis: Analysis | None) -> pl.DataFrame
         order = [pl.col("p_bad")]
     else:
         table = analysis.matrices
-        sound = pl.col("qc_class").ne_missing(BAD)
+        sound = pl.col("broken").ne_missing(True)
         order = [pl.col("call").eq_missing(SYNERGISTIC), sound, pl.col("synergy_lower", "bliss")]
         order.append(-pl.col("viability"))
     table = with_every(with_every(table, _TEXTS, pl.String), _NUMBERS, pl.Float64)
@@ -78,7 +78,7 @@ def openable_rank() -> pl.Expr:
     return pl.when(pl.col("rank") < _MOST_ROWS).then("rank")
 
 
-def matrix_gallery(ranked: pl.DataFrame, quality: Quality, analysis: Analysis | None) -> Gallery:
+def matrix_gallery(ranked: pl.DataFrame, quality: Quality, analysis: Synergies | None) -> Gallery:
     listed = ranked.head(_MOST_ROWS)
     called = pl.col("call").fill_null(NONE) != NONE
     drawn = (
@@ -103,7 +103,7 @@ def matrix_gallery(ranked: pl.DataFrame, quality: Quality, analysis: Analysis | 
 
 
 def described_records(
-    chosen: pl.DataFrame, quality: Quality, analysis: Analysis | None
+    chosen: pl.DataFrame, quality: Quality, analysis: Synergies | None
 ) -> pl.DataFrame:
     runs = pl.DataFrame(schema={"matrix": pl.UInt32, "synergy": pl.Float64})
     runs = (runs if analysis is None else analysis.runs).drop_nulls("synergy")
@@ -119,7 +119,7 @@ def described_records(
     return words.hstack(matrix_records(chosen, quality, analysis))
 
 
-def _left_out(every: int, listed: int, drawn: int, analysis: Analysis | None) -> str:
+def _left_out(every: int, listed: int, drawn: int, analysis: Synergies | None) -> str:
     if drawn == every:
         return ""
     first = "the worst in quality" if analysis is None else "those with a call, then the highest"

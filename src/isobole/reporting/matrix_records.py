@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from isobole.reporting.contents import Analysis, Quality
 from isobole.reporting.frames import completed, dose_text, grids, symmetric, with_every
 from isobole.reporting.style import INK, literal, rounded
+from isobole.screen.quality import Quality
+from isobole.screen.synergies import Synergies
 from isobole.wells.frames import joined
 
 _FITTED = ("fitted", "expected", "synergy", "synergy_sd", "synergy_lower", "synergy_upper")
@@ -18,7 +19,7 @@ _INSIDE = (pl.col("dose1") > 0) & (pl.col("dose2") > 0)
 _COMBINED = _INSIDE & pl.col("measured").is_not_null()
 
 
-def grid_sizes(quality: Quality, analysis: Analysis | None) -> pl.DataFrame:
+def grid_sizes(quality: Quality, analysis: Synergies | None) -> pl.DataFrame:
     """`matrix, size`: the room that each matrix's record takes, in cells."""
     runs = quality.grouped.runs.select("run", "matrix")
     sizes = (
@@ -35,7 +36,7 @@ def grid_sizes(quality: Quality, analysis: Analysis | None) -> pl.DataFrame:
 
 
 def matrix_records(
-    chosen: pl.DataFrame, quality: Quality, analysis: Analysis | None
+    chosen: pl.DataFrame, quality: Quality, analysis: Synergies | None
 ) -> pl.DataFrame:
     """A record for each row of `chosen`, which has `matrix, drug1, drug2, unit1, unit2`."""
     wanted = chosen.select("matrix")

@@ -4,8 +4,9 @@ import platform
 import re
 from importlib.metadata import version
 
-from isobole.reporting.contents import Analysis, Contents
+from isobole.reporting.contents import Contents
 from isobole.reporting.frames import has
+from isobole.screen.synergies import Synergies
 
 _LIBRARIES = {"NumPy": "numpy", "SciPy": "scipy", "Numba": "numba", "Polars": "polars"}
 _LIKELIHOODS = {"student": "Student's t", "normal": "normal", "robust": "log-Pareto-tailed normal"}
@@ -53,7 +54,7 @@ def methods(contents: Contents) -> str:
     return " ".join(sentences)
 
 
-def _synergy(analysis: Analysis) -> list[str]:
+def _synergy(analysis: Synergies) -> list[str]:
     settings = analysis.settings
     scores = (
         "Bliss, HSA, Loewe and ZIP scores are means over the measured combinations, in percentage "

@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
+from isobole.quality.plates import PlateQuality
 from isobole.reporting import style
 from isobole.reporting.blocks import MEASURED, PLANNED, Chart, Column, Gallery, Spec, Table, ref
-from isobole.reporting.contents import Plates
 from isobole.reporting.frames import dose_text, facts, grids, has, number, with_every
 from isobole.reporting.style import colours, literal, rounded
 from isobole.wells.addresses import PLATE_FORMATS, ROW_NAMES, rows_and_columns
@@ -38,7 +38,7 @@ _KINDS = {
 }
 
 
-def ranked_plates(plates: Plates, rounds: pl.DataFrame | None) -> pl.DataFrame:
+def ranked_plates(plates: PlateQuality, rounds: pl.DataFrame | None) -> pl.DataFrame:
     """Every plate with its `state` and its `rank` from 0, the worst first."""
     table = plates.plates
     if rounds is not None:
@@ -52,7 +52,7 @@ def ranked_plates(plates: Plates, rounds: pl.DataFrame | None) -> pl.DataFrame:
     )
 
 
-def plate_gallery(ranked: pl.DataFrame, plates: Plates) -> Gallery:
+def plate_gallery(ranked: pl.DataFrame, plates: PlateQuality) -> Gallery:
     drawn = ranked.filter(pl.col("wells").cum_sum() <= _MOST_WELLS)
     rows = ranked.with_columns(record=pl.when(pl.col("rank") < drawn.height).then("rank"))
     note = f"To stay light, this page maps the {drawn.height:,} worst of {ranked.height:,} plates."
@@ -67,7 +67,7 @@ def plate_gallery(ranked: pl.DataFrame, plates: Plates) -> Gallery:
     )
 
 
-def plate_records(chosen: pl.DataFrame, plates: Plates) -> pl.DataFrame:
+def plate_records(chosen: pl.DataFrame, plates: PlateQuality) -> pl.DataFrame:
     wells = (
         plates.wells.drop_nulls("row")
         .filter(pl.col("role").ne_missing(EMPTY))

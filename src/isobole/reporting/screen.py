@@ -102,7 +102,7 @@ def efficacy_against_synergy(ranked: pl.DataFrame, score: str) -> Chart:
 def _sound_pairs(ranked: pl.DataFrame, score: str) -> pl.DataFrame:
     pairs = ranked.filter(pl.col("drug3").is_null()) if "drug3" in ranked.columns else ranked
     return (
-        pairs.filter(pl.col("qc_class").ne_missing("Bad"))
+        pairs.filter(pl.col("broken").ne_missing(True))
         .select("sample", "drug1", "drug2", score=score, opens=openable_rank())
         .drop_nulls("score")
     )

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from isobole.design.candidates import ListedCandidates
-from isobole.design.protocol import Situation, Strategy
-from isobole.design.rounds import RoundSize, choose_wells
+from isobole.design.protocol import Strategy
+from isobole.design.rounds import RoundPlanner, RoundSize
 from isobole.design.starting import StartingDesign
 from isobole.models.protocol import Model, Posterior
 from isobole.models.summaries import mean_readout
@@ -19,7 +18,7 @@ from isobole.numerics.arrays import Flags, Floats, Integers
 from isobole.numerics.random import derived_seed, stream
 from isobole.numerics.tasks import Jobs, tracked
 from isobole.ranking.objective import PAIR_HIT_SHARE, Objective
-from isobole.simulation.replay import Screen
+from isobole.simulation.replay import Finished
 
 
 class PairRun(NamedTuple):
@@ -41,7 +40,7 @@ class PairResult(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class PairStudy:
-    screen: Screen
+    screen: Finished
     shares: Sequence[float]
     """Of each sample's pairs, known in each round."""
     objective: Objective
@@ -107,10 +106,15 @@ class PairStudy:
         measured = pairs[known]
         for own in self.rows_by_sample:
             if (count := round(share * len(own)) - int(known[own].sum())) > 0:
-                candidates = ListedCandidates(pairs[own[~known[own]]], without=pairs[:0])
-                situation = Situation(lambda: posterior, measured, candidates, seed, self.objective)
-                plates = choose_wells(strategy, situation, RoundSize(1, 1), count, pairs[:0])
-                chosen.append(plates[0].conditions)
+                planner = RoundPlanner(
+                    strategy=strategy,
+                    fit=lambda: posterior,
+                    measured=measured,
+                    objective=self.objective,
+                    seed=seed,
+                    offered=pairs[own],
+                )
+                chosen.append(planner.wells(RoundSize(1, 1), count)[0].conditions)
         return self.screen.rows_of(pairs.joined(pairs.space, chosen))
 
     def _accuracy(self, hidden: Integers, predicted: Floats) -> dict[str, float]:

@@ -1,20 +1,19 @@
 """Replaying a finished screen round by round, revealing only what a strategy chose."""
 
-import logging
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from isobole.design.candidates import ListedCandidates
 from isobole.design.covering import covering_rows
-from isobole.design.protocol import Options, Situation, Strategy
-from isobole.design.rounds import RoundSize, choose_plates, choose_wells
+from isobole.design.protocol import Options, Strategy
+from isobole.design.rounds import RoundPlanner, RoundSize
 from isobole.errors import InputError
 from isobole.models.bliss import SingleAgents
 from isobole.models.protocol import Model, Posterior
 from isobole.models.summaries import mean_readout
+from isobole.notices import note
 from isobole.numerics.arrays import Floats, Integers
 from isobole.numerics.random import derived_seed, stream
 from isobole.numerics.tasks import Jobs, tracked
@@ -24,20 +23,18 @@ from isobole.simulation.plates import retrospective_plates
 from isobole.wells.space import Conditions, Space
 from isobole.wells.table import readout_of
 
-log = logging.getLogger(__name__)
-
 HOLDOUT_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Screen:
+class Finished:
     """Distinct conditions in order of their keys, each with the mean of its replicates."""
 
     conditions: Conditions
     values: Floats
 
     @classmethod
-    def of(cls, wells: pl.DataFrame) -> "Screen":
+    def of(cls, wells: pl.DataFrame) -> "Finished":
         space = Space.of(wells)
         treated = wells.drop_nulls("drug1")
         keys, row = np.unique(space.encode(treated).keys, return_inverse=True)
@@ -73,7 +70,7 @@ class Study(NamedTuple):
     holdout: Integers
 
     @classmethod
-    def of(cls, screen: Screen, protocol: Protocol, seed: int) -> "Study":
+    def of(cls, screen: Finished, protocol: Protocol, seed: int) -> "Study":
         conditions, rng = screen.conditions, stream(seed, "study")
         samples = rng.permutation(len(conditions.space.samples))[: protocol.sample_count]
         inside, paired = np.isin(conditions.sample, samples), conditions.is_combination
@@ -109,7 +106,7 @@ class Run(NamedTuple):
 
 
 def replay(
-    screen: Screen, protocol: Protocol, jobs: Jobs, run: Run
+    screen: Finished, protocol: Protocol, jobs: Jobs, run: Run
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The learning curve, and the wells in the order they were revealed."""
     study = Study.of(screen, protocol, run.seed)
@@ -128,7 +125,7 @@ def replay(
             break
         batch = _next_batch(screen, protocol, run.strategy, posterior, revealed, plates, seed)
         if not batch:
-            log.info("%s: the candidates ran out after round %s.", title, number)
+            note("no-candidates", f"The candidates ran out after round {number}.", place=title)
             break
         batches.append(batch)
     chosen = pl.concat(
@@ -142,7 +139,7 @@ def replay(
 
 
 def _next_batch(
-    screen: Screen,
+    screen: Finished,
     protocol: Protocol,
     strategy: Strategy,
     posterior: Posterior,
@@ -154,26 +151,29 @@ def _next_batch(
     conditions, size = screen.conditions, protocol.size
     if not plates:
         return []
-    measured, nothing = conditions[revealed], conditions[:0]
-    candidates = ListedCandidates(
-        conditions[np.concatenate(list(plates.values()))], without=measured
+    planner = RoundPlanner(
+        strategy=strategy,
+        fit=lambda: posterior,
+        measured=conditions[revealed],
+        objective=protocol.objective,
+        seed=seed,
+        offered=conditions[np.concatenate(list(plates.values()))],
     )
-    situation = Situation(lambda: posterior, measured, candidates, seed, protocol.objective)
     if protocol.is_free and protocol.wells_per_plate:
-        possible = size.within(candidates.counts // protocol.wells_per_plate)
+        possible = size.within(planner.situation.candidates.counts // protocol.wells_per_plate)
         if not possible:
             return []
-        chosen = choose_wells(strategy, situation, possible, protocol.wells_per_plate, nothing)
+        chosen = planner.wells(possible, protocol.wells_per_plate)
         return [screen.rows_of(plate.conditions) for plate in chosen]
     numbers = list(plates)
     options = Options.plates(conditions.space, [conditions[rows] for rows in plates.values()])
     possible = size.within(np.bincount(options.sample))
-    chosen = choose_plates(strategy, situation, options, possible, nothing) if possible else []
+    chosen = planner.plates(options, possible) if possible else []
     return [plates.pop(numbers[plate.option]) for plate in chosen]
 
 
 def _accuracy(
-    screen: Screen, protocol: Protocol, holdout: Integers, posterior: Posterior
+    screen: Finished, protocol: Protocol, holdout: Integers, posterior: Posterior
 ) -> dict[str, float]:
     held, observed = screen.conditions[holdout], screen.values[holdout]
     predicted = mean_readout(posterior, held)

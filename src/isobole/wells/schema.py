@@ -25,6 +25,10 @@ SHARED_UNIT_COLUMNS = ("unit", "dose_unit")
 TREATED, NEGATIVE, POSITIVE, EMPTY = "treated", "negative", "positive", "empty"
 """A negative control is untreated (viability 1); a positive one is dead or blank (0)."""
 
+TARGET, CONTROL = "target", "control"
+SAMPLE_ROLE = "sample_role"
+"""The column in which a campaign's wells say which of the two their sample is, if either."""
+
 
 class PandasFrame(Protocol):
     def to_dict(self) -> Any: ...

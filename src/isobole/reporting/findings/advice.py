@@ -14,7 +14,7 @@ def advice(contents: Contents, ranked: pl.DataFrame | None) -> list[str]:
     steps = []
     if contents.next_plates is not None:
         steps.append(f"Run {the(contents.next_plates['plate'].n_unique(), 'planned plate')}.")
-    if ranked is not None and ranked.height == 1 and ranked["qc_class"][0] != BAD:
+    if ranked is not None and ranked.height == 1 and not ranked["broken"][0]:
         steps += _advice_for_one(ranked.row(0, named=True))
     elif ranked is not None:
         steps += _advice_for_many(ranked)
@@ -45,7 +45,7 @@ def _advice_for_one(matrix: dict[str, object]) -> list[str]:
 
 def _advice_for_many(ranked: pl.DataFrame) -> list[str]:
     hits = ranked.filter(call=SYNERGISTIC)
-    unsure = ranked.filter(pl.col("synergy_lower") > 0, pl.col("qc_class") != BAD, call=NONE)
+    unsure = ranked.filter(pl.col("synergy_lower") > 0, ~pl.col("broken"), call=NONE)
     steps = {
         "Repeat {} on another day.": (hits.filter(evidence="unconfirmed"), "unconfirmed hit"),
         "Follow up {} with more doses and a normal control.": (

@@ -5,10 +5,10 @@ import polars as pl
 from isobole.errors import listed
 from isobole.reporting import hits as model_hits
 from isobole.reporting.blocks import MEASURED
-from isobole.reporting.contents import Analysis
 from isobole.reporting.findings.finding import CAUTION, Finding, is_or_are
 from isobole.reporting.frames import combination_in_sample, counted, has, number
 from isobole.reporting.matrices import story
+from isobole.screen.synergies import Synergies
 from isobole.synergy.calls import ANTAGONISTIC, MIXED, SYNERGISTIC
 
 _HITS = "What are the hits?"
@@ -16,7 +16,7 @@ _FEWEST_FOR_SUSPICION = 5
 _LIKELY = 0.9
 
 
-def calls(ranked: pl.DataFrame, analysis: Analysis) -> Finding:
+def calls(ranked: pl.DataFrame, analysis: Synergies) -> Finding:
     if not has(ranked, "call"):
         return _without_fits(ranked)
     if ranked.height == 1:

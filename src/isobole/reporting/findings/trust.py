@@ -5,16 +5,17 @@ import polars as pl
 from isobole.errors import listed
 from isobole.quality.classifier import BAD, GOOD, MEDIUM
 from isobole.quality.controls import GOOD_Z_PRIME
+from isobole.quality.plates import PlateQuality
 from isobole.quality.screen import screen_verdict
-from isobole.reporting.contents import Plates, Quality
 from isobole.reporting.findings.finding import CAUTION, FINE, POOR, Finding, is_or_are
 from isobole.reporting.frames import counted, has, the
+from isobole.screen.quality import Quality
 
 _TRUST = "Can it be trusted?"
 _FEWEST_FOR_SHARES = 10
 
 
-def trust(quality: Quality | None, plates: Plates) -> Finding:
+def trust(quality: Quality | None, plates: PlateQuality) -> Finding:
     table, details = plates.plates, _plates(plates.plates)
     failed = table.filter(~pl.col("passed")).height
     matrices = pl.DataFrame(schema={"qc_class": pl.String}) if quality is None else quality.matrices

@@ -1,110 +1,54 @@
-"""`plan`: from what the user asks for to a round on record."""
+"""From what the user asks for to a round on record."""
 
-import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 
 import polars as pl
 
-from isobole.api.campaign_fit import CampaignFit
 from isobole.bench.dosing import usual_dmso
 from isobole.campaign.advice import plate_steps
 from isobole.campaign.designs import Design, Designer
 from isobole.campaign.measured import (
     COMBINATIONS,
     CONFIRMATION,
-    DAY_ZERO,
     SINGLE_AGENTS,
-    VEHICLE,
     Measured,
 )
 from isobole.campaign.planning import Plan, record_round
+from isobole.campaign.ranking import Ranking
 from isobole.campaign.record import Record
+from isobole.campaign.requests import Pairs, RoundRequest
+from isobole.campaign.sheets import read_barcodes
 from isobole.campaign.store import Change
-from isobole.design.protocol import Strategy
 from isobole.design.registry import named_strategy
 from isobole.design.rounds import RoundSize
-from isobole.errors import InputError, choose, listed, require_at_least
+from isobole.errors import InputError, listed
 from isobole.io.options import several
-from isobole.models.protocol import Model
+from isobole.notices import tell
 from isobole.numerics.random import derived_seed
-from isobole.numerics.tasks import Jobs
+from isobole.remedies import Option
 
-log = logging.getLogger(__name__)
-
-Pairs = Sequence[str | tuple[str, str]]
-
-_KINDS = dict.fromkeys((COMBINATIONS, SINGLE_AGENTS, CONFIRMATION, VEHICLE, DAY_ZERO))
 _MOST_RANKED_IN_PASSING = 5_000_000
-_MOST_PLATES = 1000
-
-
-@dataclass(frozen=True, kw_only=True)
-class RoundRequest:
-    """What is left out comes from the settings. A pair is `("A", "B")` or `"A+B"`."""
-
-    kind: str | None = None
-    """`combinations`, `single-agents`, `confirmation`, `vehicle` or `day-0`."""
-    ready: str | Sequence[str] = ()
-    """The samples that can be plated now; by default all."""
-    samples: int | None = None
-    """How many of them get combinations; by default all that `ready` names."""
-    plates_per_sample: int | None = None
-    layout: str | None = None
-    replicates: int | None = None
-    """Copies of each plate: by default 1, and for confirmation 2, on separate days."""
-    force: Pairs = ()
-    ban: Pairs = ()
-    confirm: Pairs = ()
-    confirm_top: int | None = None
-    barcodes: Sequence[str] | None = None
-    """The lab's own; the first unused ones are taken."""
-    model: str | Model | None = None
-    strategy: str | Strategy | None = None
-    seed: int | None = None
-    jobs: Jobs = None
-
-    def __post_init__(self) -> None:
-        counts = ("samples", "plates_per_sample", "replicates", "confirm_top")
-        require_at_least(1, **{name: getattr(self, name) for name in counts})
-        choose("kind of round", self.chosen_kind, _KINDS)
-        choose("layout", self.layout or "free", {"free": None, "stamped": None})
-        if (self.chosen_kind == CONFIRMATION) != bool(self.confirm or self.confirm_top):
-            raise InputError(
-                "A confirmation round, and no other, takes --confirm or --confirm-top."
-            )
-        only_there = (
-            self.force or self.samples or self.plates_per_sample or self.layout == "stamped"
-        )
-        if only_there and self.chosen_kind != COMBINATIONS:
-            raise InputError(
-                "--force, --samples, --plates-per-sample and stamping are for rounds of "
-                "combinations. Name this round's samples with --ready."
-            )
-        if (self.plates_per_sample or 1) * (self.replicates or 1) > _MOST_PLATES:
-            raise InputError(
-                f"A round has at most {_MOST_PLATES:,} plates a sample. Ask for fewer."
-            )
-
-    @property
-    def chosen_kind(self) -> str:
-        return self.kind or (CONFIRMATION if self.confirm or self.confirm_top else COMBINATIONS)
 
 
 def plan_round(change: Change, measured: Measured, request: RoundRequest) -> Plan:
     record, kind = measured.record, request.chosen_kind
-    seed = record.settings.rounds.seed if request.seed is None else request.seed
-    fit = CampaignFit(measured, request.model, seed, request.jobs)
+    ranking = Ranking(measured, request)
+    seed, barcodes = ranking.fit.seed, request.barcodes
+    if isinstance(barcodes, str | PathLike):
+        barcodes = read_barcodes(Path(barcodes))
     designer = Designer(
         measured,
         _ready(record, several(request.ready)),
         request.replicates or (2 if kind == CONFIRMATION else 1),
         derived_seed(seed, "round", len(record["rounds"]) + 1),
-        _pairs(record, request.ban) + _pairs(record, record.settings.rounds.banned),
+        _pairs(record, request.ban) + _pairs(record, record.constraints.banned),
     )
     for line in plate_steps(measured, measured.plates):
-        log.warning("%s", line)
-    design = _design(designer, request, fit)
+        tell(replace(line, is_warning=True))
+    design = _design(designer, request, ranking)
     plan = record_round(
         change,
         measured,
@@ -112,14 +56,12 @@ def plan_round(change: Change, measured: Measured, request: RoundRequest) -> Pla
         kind=kind,
         seed=seed,
         least_dmso=0.0 if design.stamped else _least_dmso(designer, kind),
-        barcodes=request.barcodes,
-        forecaster=fit.predict,
+        barcodes=barcodes,
+        forecaster=ranking.fit.predicted,
     )
-    if (
-        kind in (COMBINATIONS, CONFIRMATION)
-        and 0 < fit.conditions_to_rank <= _MOST_RANKED_IN_PASSING
-    ):
-        fit.record_ranking(change)
+    is_ranked = kind in (COMBINATIONS, CONFIRMATION)
+    if is_ranked and 0 < ranking.conditions_to_rank <= _MOST_RANKED_IN_PASSING:
+        ranking.record(change)
     return plan
 
 
@@ -133,12 +75,12 @@ def _least_dmso(designer: Designer, kind: str) -> float:
     )
 
 
-def _design(designer: Designer, request: RoundRequest, fit: CampaignFit) -> Design:
+def _design(designer: Designer, request: RoundRequest, ranking: Ranking) -> Design:
     record, kind = designer.measured.record, request.chosen_kind
     if kind == SINGLE_AGENTS:
         return designer.single_agents()
     if kind == CONFIRMATION:
-        return designer.confirmation(_to_confirm(designer, request, fit))
+        return designer.confirmation(_to_confirm(designer, request, ranking))
     if kind != COMBINATIONS:
         return designer.vehicle()
     usual, ready = record.settings.rounds, len(designer.ready)
@@ -149,28 +91,30 @@ def _design(designer: Designer, request: RoundRequest, fit: CampaignFit) -> Desi
         RoundSize(samples, request.plates_per_sample or usual.plates_per_sample),
         _pairs(record, request.force),
         named_strategy(request.strategy or usual.strategy)[1],
-        fit.objective,
-        lambda: fit.posterior,
+        ranking.objective,
+        lambda: ranking.fit.posterior,
         stamped=(request.layout or usual.layout) == "stamped",
     )
 
 
 def _to_confirm(
-    designer: Designer, request: RoundRequest, fit: CampaignFit
+    designer: Designer, request: RoundRequest, ranking: Ranking
 ) -> list[tuple[str, str]]:
     record = designer.measured.record
     pairs = _pairs(record, request.confirm)
     if request.confirm_top:
-        if not fit.conditions_to_rank:
+        if not ranking.conditions_to_rank:
             raise InputError("No combination is measured yet, so there are no top hits to confirm.")
         active = record.drugs.filter(~pl.col("retired"))["drug"].to_list()
-        best = fit.hits.filter(pl.col("drug1").is_in(active), pl.col("drug2").is_in(active))
+        best = ranking.hits.filter(pl.col("drug1").is_in(active), pl.col("drug2").is_in(active))
         allowed = (
             p for p in best.select("drug1", "drug2").iter_rows() if not designer.is_banned(p)
         )
         pairs += [pair for pair, _ in zip(allowed, range(request.confirm_top), strict=False)]
     if not pairs:
-        raise InputError("Every ranked pair is retired or banned. Name the pairs with --confirm.")
+        raise InputError(
+            "Every ranked pair is retired or banned. Name the pairs with ", Option("confirm"), "."
+        )
     return list({frozenset(pair): pair for pair in pairs}.values())
 
 

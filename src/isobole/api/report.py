@@ -1,14 +1,10 @@
-"""`report`: a campaign's page, workbook and tables, from a fresh fit."""
+"""`report`: a campaign's page, workbook and tables."""
 
 from pathlib import Path
 
 import polars as pl
 
-from isobole.api.analysis import Analysis
-from isobole.api.analyze import analyze
-from isobole.api.campaign_fit import CampaignFit
-from isobole.api.predict import Fit
-from isobole.api.similarity import Similarity, similarity
+from isobole.api.analyze import Analysis, analyze
 from isobole.bench.layouts import MATRIX, SHAM
 from isobole.campaign.coverage import pair_coverage
 from isobole.campaign.measured import (
@@ -20,14 +16,18 @@ from isobole.campaign.measured import (
     Measured,
 )
 from isobole.campaign.progress import status_of
+from isobole.campaign.ranking import Ranking
 from isobole.campaign.record import Record
 from isobole.campaign.settling import forecasts
 from isobole.campaign.store import changing, load
 from isobole.io.write import write_tables
+from isobole.models.options import Fitting
 from isobole.numerics.tasks import Jobs
 from isobole.quality.plates import PlateQuality, check_plates
 from isobole.reporting.contents import Contents
 from isobole.reporting.report import write_report
+from isobole.screen.clusters import Clusters
+from isobole.screen.fit import Fit
 from isobole.wells.schema import CONDITION, EMPTY, TREATED
 
 _HITS_DRAWN = 50
@@ -39,13 +39,13 @@ def report_campaign(
 ) -> Path:
     record = measured.record
     settings = record.settings
-    seed = settings.rounds.seed if seed is None else seed
-    fit = CampaignFit(measured, None, seed, jobs)
-    hits = fit.hits if fit.conditions_to_rank else None
+    ranking = Ranking(measured, Fitting(seed=seed, jobs=jobs))
+    fit, seed = ranking.fit, ranking.fit.seed
+    hits = ranking.hits if ranking.conditions_to_rank else None
     analysis = _confirmation(measured, method, seed, jobs)
     if hits is not None:
         with changing(record.folder) as change:
-            fit.record_ranking(change)
+            ranking.record(change)
             change.describe(
                 "report", "Ranked the hits.", {"seed": seed}, settings.model_dump_json()
             )
@@ -61,13 +61,13 @@ def report_campaign(
         plates=_plate_quality(measured, jobs),
         rounds=status.plates.select("plate", "round"),
         hits=hits,
-        predictions=None if hits is None else _on_dose_grids(hits, fit),
+        predictions=None if hits is None else _on_dose_grids(hits, ranking),
         forecasts=forecasts(measured).select(
             *CONDITION, "viability", "predicted", "lower", "upper", "round"
         ),
         accuracy=status.accuracy,
         coverage=pair_coverage(measured),
-        similarity=_similarity(fit, seed, jobs),
+        similarity=_similarity(fit),
         next_plates=measured.pending.select(WELL_COLUMNS).drop("viability", "signal"),
         advice=[step.text for step in status.advice],
         progress=status.progress,
@@ -112,27 +112,20 @@ def _plate_quality(measured: Measured, jobs: Jobs) -> PlateQuality | None:
     )
 
 
-def _on_dose_grids(hits: pl.DataFrame, fit: CampaignFit) -> pl.DataFrame:
+def _on_dose_grids(hits: pl.DataFrame, ranking: Ranking) -> pl.DataFrame:
     """The best pairs at every dose that was planned or imported, on the first target."""
     grid = hits.head(_HITS_DRAWN).select("drug1", "drug2", "unit1", "unit2")
-    used = fit.measured.usable.filter(~pl.col("corrected")).drop_nulls("drug2")
-    doses = (
-        pl.concat(used.select(drug=f"drug{n}", dose=f"dose{n}") for n in "12")
-        .unique()
-        .sort(pl.all())
-    )
+    used = ranking.measured.usable.filter(~pl.col("corrected")).drop_nulls("drug2")
+    doses = pl.concat(used.select(drug=f"drug{n}", dose=f"dose{n}") for n in "12").unique()
     for n in "12":
-        grid = grid.join(
-            doses.rename({"drug": f"drug{n}", "dose": f"dose{n}"}),
-            f"drug{n}",
-            maintain_order="left_right",
-        )
-    grid = grid.with_columns(sample=pl.lit(fit.objective.targets[0]))
-    return grid.hstack(fit.predict(grid))
+        own = doses.sort(pl.all()).select(pl.all().name.suffix(n))
+        grid = grid.join(own, f"drug{n}", maintain_order="left_right")
+    grid = grid.with_columns(sample=pl.lit(ranking.objective.targets[0]))
+    return grid.hstack(ranking.fit.predicted(grid))
 
 
-def _similarity(fit: CampaignFit, seed: int, jobs: Jobs) -> Similarity | None:
+def _similarity(fit: Fit) -> Clusters | None:
     paired = fit.wells.drop_nulls("drug2")
     if len({*paired["drug1"].unique(), *paired["drug2"].unique()}) < _FEWEST_TO_CLUSTER:
         return None
-    return similarity(Fit(fit.name, fit.wells, fit.posterior), seed=seed, jobs=jobs)
+    return fit.similarity()

@@ -1,34 +1,29 @@
-"""What `analyze` returns."""
+"""The synergy of every matrix of a screen."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from isobole.api.qc import QcResult
 from isobole.errors import listed
-from isobole.io.read import FilePath
-from isobole.io.write import write_table, write_tables
-from isobole.reporting.contents import Contents
-from isobole.reporting.report import write_report
+from isobole.notices import Noted
+from isobole.screen.quality import Quality
 from isobole.synergy import calls
 from isobole.synergy.between_runs import RunVariation
 from isobole.synergy.tables import OK, Results
 
-_MOST_CSV_ROWS = 1_000_000  # No spreadsheet opens more.
-
 
 @dataclass(frozen=True, repr=False)
-class Analysis(Results):
+class Synergies(Results, Noted):
     """Tables joined by the number in `matrix`; docs/synergy.md lists their columns.
 
     `matrices` has a row for each matrix and `runs` for each of its runs. `cells` has each fitted
     matrix's full grid of doses, `curves` its single agents, and `wells` the wells that were used.
     """
 
-    quality: QcResult
+    quality: Quality
     run_variation: RunVariation
-    settings: dict[str, object]
+    settings: dict[str, Any]
 
     @property
     def hits(self) -> pl.DataFrame:
@@ -55,22 +50,6 @@ class Analysis(Results):
             pl.when(pl.col("status") != OK).then("status"),
         )
         return shown.select(column for column in shown if column.count()), title
-
-    def write(self, folder: FilePath) -> None:
-        """Write the report, and each table as CSV or, if no spreadsheet could open it, Parquet."""
-        tables = self.quality.tables() | {"matrices.csv": self.matrices, "hits.csv": self.hits}
-        del tables["runs.csv"]
-        write_tables(tables, folder)
-        names = self.matrices.select("matrix", "sample", "^drug.$")
-        for name in ("runs", "cells", "curves", "wells"):
-            table: pl.DataFrame = getattr(self, name)
-            large = table.height > _MOST_CSV_ROWS
-            if name != "wells":
-                labels = names.cast({pl.String: pl.Categorical}) if large else names
-                rows = table.select("matrix").join(labels, "matrix", maintain_order="left")
-                table = rows.hstack(table.drop("matrix"))
-            write_table(table, Path(folder, f"{name}.{'parquet' if large else 'csv'}"))
-        write_report(folder, Contents(analysis=self))
 
     def __repr__(self) -> str:
         def counts(column: str) -> str:

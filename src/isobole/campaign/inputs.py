@@ -7,13 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from isobole.api.sources import is_campaign, opened
 from isobole.campaign import library
+from isobole.campaign.measured import Measured
 from isobole.campaign.record import Record
-from isobole.campaign.store import RECORD_FILE, Change, load
+from isobole.campaign.store import RECORD_FILE, Change, is_campaign, load
 from isobole.errors import InputError
 from isobole.io.options import FilePath, as_list
 from isobole.io.write import write_table
+from isobole.remedies import Command, Option
 from isobole.wells.checks import as_polars
 from isobole.wells.schema import Frame
 
@@ -27,9 +28,14 @@ def own_sheet(folder: Path, kind: str, given: Sheet | None) -> Sheet:
     if not (path := folder / f"{kind}.csv").is_file():
         if (folder / RECORD_FILE).is_file():
             load(folder)
-            raise InputError(f"{folder} is a campaign already. Change it with `isobole add`.")
+            raise InputError(
+                f"{folder} is a campaign already. Change it with ", Command("add", folder), "."
+            )
         raise InputError(
-            f"Give --{kind} FILE. `isobole init {folder} --templates` writes examples."
+            "Give ",
+            *(Option(kind, "FILE"), ". "),
+            Command("init", folder, templates=True),
+            " writes examples.",
         )
     return path
 
@@ -65,7 +71,7 @@ def screen_files(folder: Path, screen: Frame | Files, scratch: Path) -> list[Fil
             continue
         if folder.samefile(given):
             raise InputError(f"{given} is this campaign. Give another one as the screen.")
-        other = opened(given)
+        other = Measured.in_folder(given)
         hours = other.record.settings.plate.exposure_hours
         wells = other.table().with_columns(duration=pl.lit(f"{hours:g} h"))
         files.append(_as_files(wells, scratch / f"campaign-{number}.parquet"))

@@ -1,0 +1,170 @@
+"""Fitting and testing every matrix of a screen, or drawing from the posterior of one."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+import polars as pl
+
+from isobole.errors import InputError, choose, require_at_least, unknown
+from isobole.numerics.nuts import CHAINS, Effort
+from isobole.numerics.tasks import Jobs
+from isobole.options import About
+from isobole.quality.controls import require_wells
+from isobole.quality.mqc import MQC_FEATURES
+from isobole.screen.quality import Quality, quality_of
+from isobole.screen.screen import Screen
+from isobole.screen.synergies import Synergies
+from isobole.synergy.between_runs import RunVariation, estimate_variation
+from isobole.synergy.classical import classical_scores
+from isobole.synergy.experiments import Experiments
+from isobole.synergy.model import SurfaceModel
+from isobole.synergy.posterior import QUICK, THOROUGH, USUAL, Posterior, fit_posterior
+from isobole.synergy.screen import ScreenFits, Settings, fit_screen
+from isobole.synergy.tables import Results, Rules, assemble, fittable
+from isobole.wells.matrices import Matrices, group_matrices
+from isobole.wells.names import fold, folded
+from isobole.wells.table import order_pairs
+
+_QC_COLUMNS = ("qc_class", "p_bad", "qc_reason", "broken", "qc_confidence", *MQC_FEATURES)
+_METHODS = "nuts; quick, for very large screens; or scores, for the classical scores alone."
+
+Draws = Annotated[int | None, About("Draws a matrix.", default="1200; 8000 with the paper's model")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Testing:
+    method: Annotated[str, About(_METHODS, "NAME")] = "nuts"
+    run_sd: Annotated[
+        float | None, About("The sd of synergy between runs.", "POINTS", "from the data, or else 5")
+    ] = None
+    fdr: Annotated[float, About("The share of calls that may be false.")] = 0.05
+    min_effect: Annotated[float, About("The least synergy that gets a call.", "POINTS")] = 5.0
+    bayes_factor: Annotated[bool, About("Also weigh interaction against none.")] = False
+    draws: Draws = None
+
+    def __post_init__(self) -> None:
+        require_at_least(0, run_sd=self.run_sd, min_effect=self.min_effect)
+        if not 0 < self.fdr < 1:
+            raise InputError(f"fdr must be a share between 0 and 1, such as 0.05, not {self.fdr}.")
+        if self.bayes_factor and self.method != "nuts":
+            raise InputError("The Bayes factor needs the method nuts.")
+
+
+def synergies_of(
+    screen: Screen,
+    model: SurfaceModel,
+    testing: Testing,
+    checkpoint: Path | None,
+    seed: int,
+    jobs: Jobs,
+) -> Synergies:
+    efforts = _efforts(testing.method, testing.draws, thorough=model.paper or testing.bayes_factor)
+    quality = quality_of(screen, None, jobs)
+    wells, grouped, broken = _scored(screen)
+    scores = quality.scores if grouped is quality.grouped else classical_scores(grouped)
+    fits = fit_screen(
+        Experiments(grouped, wells, paper=model.paper),
+        fittable(grouped) if efforts else [],
+        Settings(model, efforts, testing.bayes_factor, seed),
+        jobs=jobs,
+        checkpoint=checkpoint,
+    )
+    variation, run_sds = _run_variation(testing.run_sd, model, fits, grouped, wells)
+    rules = Rules(testing.fdr, testing.min_effect, run_sds, testing.method == "quick")
+    tables = _with_quality(assemble(wells, grouped, scores, fits, rules, broken), quality, screen)
+    settings = {"model": model, **vars(testing), "seed": seed}
+    return Synergies(**vars(tables), quality=quality, run_variation=variation, settings=settings)
+
+
+def posterior_of(
+    screen: Screen,
+    sample: str | None,
+    drugs: tuple[str, str] | None,
+    model: SurfaceModel,
+    draws: int | None,
+    seed: int,
+) -> Posterior:
+    wells, grouped, _ = _scored(screen.require_doses())
+    found = _chosen(grouped, sample, drugs)
+    if found not in fittable(grouped):
+        raise InputError("The model needs two drugs, and single-agent wells of both in the sample.")
+    experiment, _ = Experiments(grouped, wells, paper=model.paper).build(found)
+    return fit_posterior(experiment, model, _efforts("nuts", draws, thorough=True), seed)
+
+
+def _scored(screen: Screen) -> tuple[pl.DataFrame, Matrices, pl.Series]:
+    """The usable wells, and those of the matrices with no usable run, whose numbers come last.
+
+    Such a matrix is still scored, so that its fault can be seen. It gets no call.
+    """
+    wells, grouped = require_wells(screen.checked), screen.grouped
+    if grouped.matrices.is_empty():
+        raise InputError("No usable well has two drugs at doses above 0, so there is no matrix.")
+    sound = grouped.runs.join(screen.withheld_runs, "run", "anti")
+    broken = grouped.matrices.join(sound, "matrix", "anti")["matrix"]
+    if len(spare := screen.withheld_runs.join(sound, "matrix", "semi")):
+        wells = screen.without(spare)
+        grouped = group_matrices(wells)
+    return wells, grouped, broken
+
+
+def _efforts(method: str, draws: int | None, *, thorough: bool) -> tuple[Effort, ...]:
+    require_at_least(100, draws=draws)
+    methods = {"nuts": THOROUGH if thorough else USUAL, "quick": QUICK, "scores": ()}
+    efforts: tuple[Effort, ...] = choose("method", method, methods)
+    if draws is None:
+        return efforts
+    each = -(-draws // CHAINS)
+    return tuple(e._replace(draws=max(each, e.draws) if n else each) for n, e in enumerate(efforts))
+
+
+def _chosen(grouped: Matrices, sample: str | None, drugs: tuple[str, str] | None) -> int:
+    found = grouped.matrices
+    for kind, column, names in (("sample", "sample", [sample]), ("drug", "^drug[12]$", drugs)):
+        known = set(found.select(column).to_numpy().ravel())
+        if strangers := [n for n in names or () if n and fold(n) not in map(fold, known)]:
+            raise unknown(kind, strangers[0], known)
+    if sample:
+        found = found.filter(folded("sample") == fold(sample))
+    if drugs:
+        first, second = sorted(map(fold, drugs))
+        found = found.filter(folded("drug1") == first, folded("drug2") == second)
+    if 3 in grouped.slots:
+        found = found.filter(pl.col("drug3").is_null())
+    if found.height != 1:
+        raise InputError(f"{found.height:,} matrices match. Choose one with sample and drugs.")
+    return int(found["matrix"][0])
+
+
+def _run_variation(
+    run_sd: float | None,
+    model: SurfaceModel,
+    fits: ScreenFits,
+    grouped: Matrices,
+    wells: pl.DataFrame,
+) -> tuple[RunVariation, pl.DataFrame]:
+    if run_sd is None and not model.paper:
+        return estimate_variation(fits, grouped, wells)
+    fixed = RunVariation(float(run_sd or 0), "as in the paper" if run_sd is None else "as set")
+    return fixed, fits.matrices.select("matrix").with_columns(run_sd=fixed.sd)
+
+
+def _with_quality(tables: Results, quality: Quality, screen: Screen) -> Results:
+    """Add the QC columns, and a row for each matrix that has no usable well."""
+    table, at = tables.matrices, tables.matrices.columns.index("status")
+    classes = quality.matrices.select(_QC_COLUMNS)
+    table = table.hstack(classes).select(
+        *table.columns[:at], *_QC_COLUMNS[:4], *table.columns[at:], *_QC_COLUMNS[4:]
+    )
+    names = table.select("sample", "^drug.$").columns
+    lost = order_pairs(screen.wells.select(names).drop_nulls("drug2").unique()).unique().sort(names)
+    lost = lost.join(table, names, how="anti", nulls_equal=True, maintain_order="left")
+    lost = lost.with_columns(
+        status=pl.lit("no usable wells"),
+        note=pl.lit("Its wells have no reading, or lie on plates that failed."),
+    )
+    key = ["matrix", "batch", "block"]
+    classes = screen.grouped.runs.select(key).hstack(quality.runs.select(_QC_COLUMNS[:4]))
+    runs = tables.runs.join(classes, key, "left", nulls_equal=True, maintain_order="left")
+    return replace(tables, matrices=pl.concat([table, lost], how="diagonal"), runs=runs)

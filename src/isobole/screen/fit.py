@@ -1,0 +1,122 @@
+"""`Fit`: a model fitted to a screen, and what it predicts, ranks and recommends."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated
+
+import polars as pl
+
+from isobole.errors import require_at_least
+from isobole.io.options import FilePath
+from isobole.models.options import Fitting
+from isobole.models.protocol import Draws, Posterior
+from isobole.models.registry import named_model
+from isobole.models.summaries import predictions
+from isobole.notices import Noted, collected, note, warn
+from isobole.numerics.tasks import Jobs
+from isobole.options import About, verb
+from isobole.ranking.hits import rank_hits
+from isobole.ranking.objective import Objective
+from isobole.remedies import Option
+from isobole.screen.cache import KeptFit
+from isobole.screen.clusters import Clustering, Clusters, clusters_of
+from isobole.screen.recommendation import NextRound, recommended
+from isobole.screen.screen import Screen
+from isobole.wells.connections import with_gaps_noted, with_measured_values
+from isobole.wells.schema import Frame, has_doses
+from isobole.wells.space import Space
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    candidates: Annotated[
+        Frame | FilePath | None, About("Rank only these drugs and doses.", "TABLE", typed=Path)
+    ] = None
+    all_doses: Annotated[bool, About("A row for every dose of a pair.")] = False
+    per_sample: Annotated[bool, About("A row for every target.")] = False
+    top: Annotated[int | None, About("Keep only the best N rows.", "N")] = None
+
+
+class Fit(Noted):
+    """A model fitted to a screen's usable wells: on first use, unless the cache has it."""
+
+    def __init__(self, screen: Screen, fitting: Fitting, start: "Fit | None" = None) -> None:
+        super().__init__()
+        self.screen, self.wells, self._start = screen, screen.modelled, start
+        self.preset, self.jobs = fitting.preset, fitting.jobs
+        self.seed = screen.defaults.seed if fitting.seed is None else fitting.seed
+        model = fitting.model or (None if self.preset else screen.defaults.model)
+        self.name, self.model = named_model(model, self.wells, preset=self.preset)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        kept = KeptFit(self.screen.cache, self.wells, self.model, self.seed)
+        posterior, done = kept.load(), "Reused the fit to"
+        with collected(into=self.notices):
+            if posterior is None:
+                start = self._start.posterior if self._start else None
+                posterior = self.model.fit(self.wells, seed=self.seed, jobs=self.jobs, start=start)
+                done, self._start = "Fitted", None
+                if start is None:  # Or it would depend on more than its key says.
+                    kept.save(posterior)
+            if (diagnostics := getattr(posterior, "diagnostics", None)) and len(self.wells):
+                note("fit", f"{done} {len(self.wells):,} rows. Predictions: {diagnostics}.")
+        return posterior
+
+    def predict(self, at: Frame | FilePath, *, jobs: Jobs = None) -> pl.DataFrame:
+        """See `isobole.predict`."""
+        given, table = self.screen.conditions(at)
+        return with_gaps_noted(given.with_columns(self.predicted(table, jobs)), self.wells)
+
+    def predicted(self, conditions: pl.DataFrame, jobs: Jobs = None) -> pl.DataFrame:
+        """Only the predictions, for conditions that are standardised already."""
+        encoded = Space.of(self.wells, conditions).encode(conditions)
+        return predictions(self.posterior, encoded, jobs=jobs or self.jobs)
+
+    def draws(self, at: Frame | FilePath) -> Draws:
+        """Posterior draws: a row for each row of `at`."""
+        _, table = self.screen.conditions(at)
+        return self.posterior.draws(Space.of(self.wells, table).encode(table))
+
+    @verb
+    def hits(self, *, objective: Objective, listing: Listing) -> pl.DataFrame:
+        """See `isobole.hits`."""
+        require_at_least(1, top=listing.top)
+        screen, wells, objective = self.screen, self.wells, self.screen.objective(objective)
+        among = [] if listing.candidates is None else [screen.conditions(listing.candidates)[1]]
+        space = Space.of(wells, *among)
+        objective.check(space)
+        if objective.name == "synergy" and self.name == "bliss":
+            text = "The bliss model has no synergy, so every score is 0. Choose another "
+            warn("no-synergy", text, Option("model"), ".")
+        if objective.name == "synergy" and has_doses(wells) and not wells["drug2"].null_count():
+            text = "There are no single agents, so synergy rests on the model's estimate of them."
+            warn("no-single-agents", text)
+        table = rank_hits(
+            self.posterior,
+            space.encode(wells),
+            objective,
+            among=space.encode(among[0]) if among else None,
+            all_doses=listing.all_doses,
+            per_sample=listing.per_sample,
+            top=listing.top,
+            jobs=self.jobs,
+        )
+        return with_gaps_noted(with_measured_values(table, wells), wells)
+
+    @verb
+    def recommend(self, *, objective: Objective, wanted: NextRound) -> pl.DataFrame:
+        """See `isobole.recommend`."""
+        screen, seed = self.screen, self.seed
+        return recommended(screen, lambda: self.posterior, objective, wanted, self.preset, seed)
+
+    @verb
+    def similarity(self, *, clustering: Clustering) -> Clusters:
+        """See `isobole.similarity`."""
+        clustering = clustering.completed(self.preset)
+        return clusters_of(self.wells, self.posterior, clustering, self.seed, self.jobs)
+
+    def __repr__(self) -> str:
+        diagnostics = getattr(self.posterior, "diagnostics", None)
+        return f"The {self.name} model on {len(self.wells):,} rows. {diagnostics or ''}".strip()

@@ -1,0 +1,175 @@
+"""The next round for a screen, as a table of conditions."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+
+from isobole.design.covering import covering_rows
+from isobole.design.protocol import STRATEGIES_HELP, Options, Situation, Strategy
+from isobole.design.registry import named_strategy
+from isobole.design.rounds import AskedSize, ChosenPlate, RoundPlanner
+from isobole.design.sizing import SizedRound
+from isobole.design.starting import DESIGNS_HELP, StartingDesign
+from isobole.errors import InputError, NoRowsError, choose
+from isobole.io.options import FilePath
+from isobole.models.protocol import Posterior
+from isobole.models.registry import is_paper
+from isobole.options import About
+from isobole.ranking.objective import Objective
+from isobole.remedies import Option
+from isobole.screen.screen import Screen
+from isobole.wells.checks import refuse
+from isobole.wells.schema import Frame, has_doses
+from isobole.wells.space import Conditions, Space
+
+_READINGS = ("viability", "viability_scale", "signal", "value")
+_CANDIDATES = "What may be chosen; whole plates if it has a plate column."
+_LAYOUTS = "Any pair in any well, or rows crossed with columns."
+
+
+@dataclass(frozen=True, kw_only=True)
+class NextRound(AskedSize):
+    candidates: Annotated[
+        Frame | FilePath | None, About(_CANDIDATES, "TABLE", "every unmeasured condition", Path)
+    ] = None
+    pending: Annotated[
+        Frame | FilePath | None, About("Conditions planned but not yet read.", "TABLE", typed=Path)
+    ] = None
+    layout: Annotated[str | None, About(_LAYOUTS, "free|stamped", "free")] = None
+    strategy: Annotated[
+        str | Strategy | None, About(STRATEGIES_HELP, "NAME", "uncertainty", str)
+    ] = None
+    design: Annotated[
+        str | None, About(f"A first round of pairs: {DESIGNS_HELP}", "NAME", "random")
+    ] = None
+
+
+def recommended(
+    screen: Screen,
+    fit: Callable[[], Posterior],
+    objective: Objective,
+    wanted: NextRound,
+    preset: str | None,
+    seed: int,
+) -> pl.DataFrame:
+    wells, given = screen.modelled, None
+    offered = as_pending = waiting = wells[:0]
+    if wanted.candidates is not None:
+        given, offered = screen.conditions(wanted.candidates)
+    if wanted.pending is not None:
+        with suppress(NoRowsError):
+            as_pending, waiting = screen.conditions(wanted.pending)
+    on_the_way = [waiting] if screen.pending is None else [waiting, screen.pending]
+    # The drugs of pairs that have no value yet are part of the screen too.
+    blank = wells[:0] if has_doses(wells) else screen.wells.filter(pl.col("value").is_null())
+    space, constraints = Space.of(wells, offered, *on_the_way, blank), screen.constraints
+    done, on_offer = space.encode(wells), space.encode(offered)
+    planner = RoundPlanner(
+        strategy=named_strategy(wanted.strategy, preset=preset, doses=space.has_doses)[1],
+        fit=fit,
+        measured=done,
+        objective=screen.objective(objective),
+        seed=seed,
+        pending=Conditions.joined(space, list(map(space.encode, on_the_way))),
+        offered=None if given is None else on_offer,
+        single_agents=not done.is_combination.all(),
+        samples=constraints.samples(space),
+        treatments=constraints.treatments(space),
+        banned=constraints.banned,
+    )
+    if not planner.situation.candidates.counts.any():
+        raise InputError("Every candidate is measured or pending: there is nothing left to choose.")
+    planner.objective.check(space)
+    if objective.threshold is not None and space.has_doses:
+        raise InputError(Option("threshold"), " is for one number a pair.")
+
+    layout = wanted.layout and choose("layout", wanted.layout, {n: n for n in ("free", "stamped")})
+    is_plated = given is not None and "plate" in given.columns and layout != "free"
+    is_first, paper = not (done or planner.pending), is_paper(preset) and space.has_doses
+    request = SizedRound(planner, wanted)
+    if _is_designed(wanted, space, is_first and not is_plated and layout != "stamped"):
+        plates = request.started(StartingDesign.named(wanted.design or "random"))
+    elif paper and is_first:
+        plates = _covering_plates(on_offer, planner.situation)
+    elif given is not None and is_plated:
+        return _whole_plates(request, given.drop(_READINGS, strict=False), on_offer)
+    elif layout == "stamped" or (paper and not layout):
+        plates = request.stamped(single_agents=given is None)
+    else:
+        plates = request.free()
+    return _as_table(plates, given, on_offer, _last_plate_number(wells, as_pending))
+
+
+def plates_of(chosen: pl.DataFrame) -> pl.DataFrame:
+    """One row for each plate of a recommendation."""
+    by_plate = chosen.group_by("plate", "sample", maintain_order=True)
+    return by_plate.agg(wells=pl.len(), mean_score=pl.col("score").mean())
+
+
+def _is_designed(wanted: NextRound, space: Space, is_first_and_free: bool) -> bool:
+    """Whether this is a first round of pairs, which a starting design lays out."""
+    suited = is_first_and_free and not space.has_doses
+    if wanted.design is not None and not suited:
+        raise InputError(
+            *(Option("design"), " lays out a first round of single pairs: give "),
+            *(Option("candidates"), " with no doses or plates, and nothing measured or pending."),
+        )
+    room = (wanted.wells_per_plate or np.inf) * (wanted.plates_per_sample or 1)
+    by_default = room >= len(space.drugs) - 1 and wanted.strategy in (None, "hits", "greedy")
+    return bool(wanted.design or (suited and by_default))
+
+
+def _whole_plates(request: SizedRound, given: pl.DataFrame, conditions: Conditions) -> pl.DataFrame:
+    refuse(given, pl.col("plate").is_null(), "plate", "Name every candidate's plate.")
+    is_new = request.planner.situation.candidates.contains(conditions)
+    plates = (
+        pl.DataFrame({"sample": conditions.sample, "plate": given["plate"], "new": is_new})
+        .with_row_index("row")
+        .group_by("sample", "plate")
+        .agg("row", pl.col("new").any())
+        .filter("new")
+        .sort("sample", "plate")
+    )
+    rows, space = [own.to_numpy() for own in plates["row"]], conditions.space
+    distinct = [Conditions.from_keys(space, np.unique(conditions[own].keys)) for own in rows]
+    chosen = request.best_of(Options.plates(space, distinct))
+    return pl.concat(given[rows[p.option]].with_columns(score=p.scores[0]) for p in chosen)
+
+
+def _covering_plates(offered: Conditions, situation: Situation) -> list[ChosenPlate]:
+    distinct = Conditions.from_keys(offered.space, np.unique(offered.keys))
+    cover = distinct[covering_rows(distinct, situation.stream("cover"))]
+    by_sample = (cover[cover.sample == sample] for sample in np.unique(cover.sample))
+    return [ChosenPlate(wells, np.zeros(len(wells))) for wells in by_sample]
+
+
+def _last_plate_number(*tables: pl.DataFrame) -> int:
+    """Of earlier recommendations. Two plates of one name would be taken for one."""
+    names = (table["plate"].unique().cast(pl.String) for table in tables if "plate" in table)
+    numbers = (own.str.extract(r"^next-([0-9]{1,9})$").drop_nulls() for own in names)
+    return max((int(number) for own in numbers for number in own), default=0)
+
+
+def _as_table(
+    plates: list[ChosenPlate], given: pl.DataFrame | None, offered: Conditions, earlier: int
+) -> pl.DataFrame:
+    """Listed candidates come back as the user wrote them."""
+    chosen = Conditions.joined(offered.space, [plate.conditions for plate in plates])
+    if given is None:
+        table = chosen.to_frame()
+    else:
+        keys, rows = np.unique(offered.keys, return_index=True)
+        table = given[rows[np.searchsorted(keys, chosen.keys)]].drop(
+            *_READINGS, "well", strict=False
+        )
+    last = earlier + len(plates)
+    names = [f"next-{n:0{len(str(last))}}" for n in range(earlier + 1, last + 1)]
+    return table.with_columns(
+        plate=np.repeat(names, [len(plate.conditions) for plate in plates]),
+        score=np.concatenate([plate.scores for plate in plates]),
+    )

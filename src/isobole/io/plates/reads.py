@@ -120,7 +120,7 @@ def _in_lists(rows: Sequence[Row], options: ReadOptions) -> Iterator[_Found]:
         if used["barcode"] and "plate" in headers and key(used["barcode"]) != "plate":
             used["label"] = used["label"] or headers["plate"]
         columns = (found.columns.get(h or "", [""] * len(found.places)) for h in used.values())
-        labels = list(map(_filled_down, columns))
+        labels = [list(_filled_down(cells)) for cells in columns]
         for header in _signal_headers(found, set(used.values()), options):
             groups: dict[tuple[str, ...], list[tuple[Place, str]]] = defaultdict(list)
             for place, text, *label in zip(

@@ -106,7 +106,10 @@ def test_no_interaction_is_large_enough_to_be_withheld(doses, interaction):
         viability=pl.when(pl.col("dose2") > 0).then(changed).otherwise(value)
         + pl.Series(np.random.default_rng(0).normal(0, 0.03, len(wells)))
     )
-    assert len(isobole.open_screen(wells).usable) == len(wells)
+    screen = isobole.open_screen(wells)
+    assert len(screen.usable) == len(wells)
+    if interaction != "window":  # Its edges are sharp.
+        assert (screen.matrix_quality.runs["qc_class"] == "Bad").mean() < 0.1
 
 
 def test_a_broken_run_does_not_take_its_matrixs_sound_run_with_it(caplog):

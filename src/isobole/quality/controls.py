@@ -7,6 +7,7 @@ import polars as pl
 from isobole.errors import InputError, listed, unknown
 from isobole.notices import warn
 from isobole.numerics.robust import MAD_TO_SD
+from isobole.quality.agreement import departures
 from isobole.remedies import Option, Part
 from isobole.wells.names import folded
 from isobole.wells.schema import EMPTY, NEGATIVE, POSITIVE, TREATED, has_doses
@@ -30,8 +31,6 @@ def on_used_plates(wells: pl.DataFrame, keep_plates: Collection[str] = ()) -> pl
     `keep_plates` names failed plates to use anyway, or is `["all"]`.
     """
     if wells.is_empty() or "plate" not in wells.columns or not has_doses(wells):
-        return wells
-    if not keep_plates and wells["drug1"].null_count() == 0 and "role" not in wells.columns:
         return wells
     described = described_wells(wells)
     plates = judged_plates(described, keep_plates)
@@ -75,6 +74,7 @@ def described_wells(wells: pl.DataFrame) -> pl.DataFrame:
 def judged_plates(described: pl.DataFrame, keep_plates: Collection[str] = ()) -> pl.DataFrame:
     """Each plate's control statistics, its `failure` if any, and whether `passed` and `used`."""
     plates = _statistics(described.drop_nulls("plate"))
+    plates = plates.join(departures(described), "plate", "left", maintain_order="left")
     keep = [keep_plates] if isinstance(keep_plates, str) else list(keep_plates)
     if strangers := sorted(set(keep) - {EVERY_PLATE, *plates["plate"]}):
         raise unknown("plate", strangers[0], plates["plate"])
@@ -88,9 +88,12 @@ def judged_plates(described: pl.DataFrame, keep_plates: Collection[str] = ()) ->
         .then(pl.format("Z' is {}, because of an outlying control well", z_prime.round(2)))
         .when(z_prime <= 0)
         .then(pl.format("Z' is {}", z_prime.round(2)))
+        .when("departs")
+        .then("departure")
     )
     passed = pl.col("failure").is_null()
-    return plates.with_columns(failure=failure).with_columns(
+    plates = plates.with_columns(failure=failure).drop("departs")
+    return plates.with_columns(
         passed=passed, used=passed | pl.col("plate").is_in(keep) | (EVERY_PLATE in keep)
     )
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from isobole.quality.breakage import broken_grids
-from isobole.quality.classifier import BAD, CLASSES, GOOD, ClassifierSource, load_classifier
+from isobole.quality.breakage import second_opinion
+from isobole.quality.classifier import BAD, CLASSES, GOOD, MEDIUM, ClassifierSource, load_classifier
 from isobole.quality.features import FEATURES, as_falling, run_features
 from isobole.quality.mqc import MQC_FEATURES
 from isobole.quality.repeats import repeats_in_runs
@@ -33,12 +33,8 @@ def check_matrices(
     cells, owners = _grids(matrices)
     cells = as_falling(cells, rising)
     found = _classified(run_features(cells), classifier).join(_halving(cells), "run", "left")
-    bad = found.filter(qc_class=BAD)["run"]
-    if classifier is None:  # What a lab's own labels call Bad needs no further evidence.
-        bad = broken_grids(cells.join(bad.to_frame(), "run", "semi", maintain_order="left"))
-    found = found.with_columns(
-        broken=pl.col("run").is_in(bad.implode()), run=owners.gather(found["run"])
-    )
+    found = _reconsidered(found, cells, own_classifier=classifier is not None)
+    found = found.with_columns(run=owners.gather(found["run"]))
     found = _middle(found, "run")
     runs = matrices.runs.select("run", "matrix", "batch", "block")
     for more, key in (
@@ -58,6 +54,19 @@ def check_matrices(
         *FEATURES[len(MQC_FEATURES) :],
     ).cast({"cells": pl.Int64})
     return MatrixQuality(_middle_runs(runs), runs.drop("matrix"))
+
+
+def _reconsidered(
+    found: pl.DataFrame, cells: pl.DataFrame, *, own_classifier: bool
+) -> pl.DataFrame:
+    """Add `broken` and `smooth`. What a lab's own labels call Bad needs no further evidence."""
+    if own_classifier:
+        return found.with_columns(broken=pl.col("qc_class") == BAD, smooth=False)
+    suspects = cells.join(found.filter(qc_class=BAD), "run", "semi", maintain_order="left")
+    return found.join(second_opinion(suspects), "run", "left", maintain_order="left").with_columns(
+        qc_class=pl.when("smooth").then(pl.lit(MEDIUM)).otherwise("qc_class"),
+        qc_confidence=pl.when("smooth").then(1 - pl.col("p_bad")).otherwise("qc_confidence"),
+    )
 
 
 def _grids(matrices: Matrices) -> tuple[pl.DataFrame, pl.Series]:
@@ -131,14 +140,16 @@ def _reason() -> pl.Expr:
     weights = [(value - sound) / (telling - sound) for _, value, sound, telling in symptoms]
     plain = pl.min_horizontal(pl.max_horizontal(weights), 1)
     told = [
-        pl.when((pl.col("qc_class") != GOOD) & (weight >= plain)).then(
-            pl.format(text, value.round().cast(pl.Int64, strict=False))
-        )
+        pl.when(
+            pl.col("qc_class") != GOOD, weight >= plain, pl.col("smooth").ne_missing(True)
+        ).then(pl.format(text, value.round().cast(pl.Int64, strict=False)))
         for (text, value, _, _), weight in zip(symptoms, weights, strict=True)
     ]
     verdict = (
         pl.when(qc_class=GOOD)
         .then(pl.lit("no sign of a technical fault"))
+        .when("smooth")
+        .then(pl.lit("smooth, but far from its single agents: check that both drugs went in"))
         .when(pl.col("qc_class").is_null())
         .then(pl.lit("not classed: too few doses to compare"))
     )

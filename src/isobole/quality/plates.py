@@ -117,6 +117,7 @@ def _with_reasons(plates: pl.DataFrame) -> pl.DataFrame:
         pl.when(pl.col("passed") & (z_prime <= GOOD_Z_PRIME)).then(
             pl.format("Z' is only {}", z_prime.round(2))
         ),
+        pl.when(pl.col("failure").ne_missing(pl.col("departure"))).then("departure"),
         "spatial",
         pl.when(count > _NOTABLE_SHARE_DISCORDANT * pl.col("wells")).then(
             pl.format("{} wells disagree with their replicates by over 0.5", count)

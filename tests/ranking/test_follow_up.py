@@ -158,3 +158,15 @@ def test_real_triples_keep_to_their_own_blocks(shared_data, command, tmp_path):
     given = pl.read_csv(source, columns=["response"])["response"]
     assert smoothed["observed"].sum() == pytest.approx(given.sum() / 100)
     assert len(pl.read_csv(tmp_path / "third_drug.csv")) == 6
+
+
+@pytest.mark.parametrize("doses", [(0.1, 1), (10, 10), (0.01, 0), (1, 10)])
+@pytest.mark.parametrize("reading", [-9, -0.6, 4])
+def test_one_wild_well_hardly_moves_a_score(doses, reading):
+    wells = wells_of(log_linear(0.06), noise=0.02)
+    is_wild = (pl.col("dose1") == doses[0]) & (pl.col("dose2") == doses[1])
+    spoilt = wells.with_columns(viability=pl.when(is_wild).then(reading).otherwise("viability"))
+    clean, found = (isobole.follow_up(table) for table in (wells, spoilt))
+    assert found.summary["mean"][0] == pytest.approx(clean.summary["mean"][0], abs=0.01)
+    assert found.summary["best"][0] == pytest.approx(clean.summary["best"][0], abs=0.08)
+    assert "wild-wells" in [notice.kind for notice in found.notices]

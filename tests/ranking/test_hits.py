@@ -66,3 +66,13 @@ def test_each_row_says_whether_it_was_measured(small_lab):
 def test_a_wrong_goal_is_named(small_lab, options, message):
     with pytest.raises(InputError, match=message):
         isobole.hits(small_lab.measured, **options)
+
+
+def test_controls_are_scored_beside_a_ranking_that_does_not_weigh_them(small_lab):
+    fitted = isobole.fit(small_lab.wells, model="bliss")
+    with isobole.collected() as notices:
+        found = fitted.hits(by="efficacy", targets="Tumour-1", controls="Normal-1", all_doses=True)
+    alone = fitted.hits(by="efficacy", targets="Normal-1", all_doses=True)
+    both = found.join(alone, ["drug1", "dose1", "drug2", "dose2"])
+    assert both["control_score"].to_list() == pytest.approx(both["score_right"].to_list(), abs=1e-5)
+    assert [notice.kind for notice in notices] == ["controls"]

@@ -31,7 +31,7 @@ class Ranking:
 
     @cached_property
     def hits(self) -> pl.DataFrame:
-        return self.fit.hits(**vars(self.objective))
+        return self.fit.hits(targets=self.objective.targets)
 
     @property
     def conditions_to_rank(self) -> int:

@@ -14,13 +14,14 @@ from scipy.sparse import csr_array
 from isobole.errors import listed
 from isobole.notices import warn
 from isobole.numerics.arrays import Flags, Floats, Integers
-from isobole.ranking.isotonic import isotonic
+from isobole.ranking.isotonic import isotonic, neighbours
 from isobole.wells.levels import LEVEL_RATIO
 from isobole.wells.matrices import Matrices, offsets
 
 MOST_CELLS = 50_000
 _LEAST_MEASURED = 0.5
 _POOR_FIT = 0.05
+_WILD = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,8 @@ class DoseGrid:
     observed: Floats
     """Mean viabilities; NaN where there is no well."""
     wells: Floats
+    wild: int = 0
+    """The cells that were left out because they are far from all their neighbours."""
 
     @cached_property
     def smoothed(self) -> Floats:
@@ -115,6 +118,9 @@ def dense_grids(grouped: Matrices) -> list[DoseGrid]:
     if sparse and grids:
         text = f"Left out {len(sparse):,} matrices that are not dense grids of different drugs"
         warn("sparse", f"{text}: {listed(sparse, most=3)}.")
+    if wild := [f"{' + '.join(grid.drugs)} on {grid.sample}" for grid in grids if grid.wild]:
+        text = f"Left out {sum(grid.wild for grid in grids):,} wild readings"
+        warn("wild-wells", f"{text}, far from all their neighbours: {listed(wild, most=3)}.")
     return grids
 
 
@@ -179,7 +185,20 @@ class _Grids:
         controls = [self._controls[n] for n in sorted({run["control"] for run in runs} - {None})]
         untreated = np.concatenate(controls or [np.ones((1, 1))])
         sums.flat[0], wells.flat[0] = untreated.sum(), len(untreated)
-        return DoseGrid(sample, drugs, doses, sums / np.where(wells, wells, np.nan), wells)
+        observed = sums / np.where(wells, wells, np.nan)
+        wild = _wild_cells(observed)
+        observed[wild], wells[wild] = np.nan, 0
+        return DoseGrid(sample, drugs, doses, observed, wells, int(wild.sum()))
+
+
+def _wild_cells(observed: Floats) -> Flags:
+    """Least squares would spread such a cell's error over every cell with more drug, or less."""
+    around = np.append(observed, np.nan)[neighbours(observed.shape)]
+    values, (before, after) = observed.ravel(), np.split(~np.isnan(around), 2, axis=1)
+    # With nothing at a higher dose a cell may well be dead, and with nothing lower, alive.
+    lowest = np.fmin(np.fmin.reduce(around, axis=1), np.where(after.any(axis=1), np.nan, 0))
+    highest = np.where(before.any(axis=1), np.fmax.reduce(around, axis=1), np.inf)
+    return ((values < lowest - _WILD) | (values > highest + _WILD)).reshape(observed.shape)
 
 
 def _split(table: pl.DataFrame, by: str, *levels: str) -> list[Floats]:

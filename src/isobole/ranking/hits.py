@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from isobole.errors import InputError
+from isobole.io.options import several
 from isobole.models.protocol import Posterior
 from isobole.models.summaries import interval
 from isobole.numerics.arrays import Floats, Integers
@@ -104,6 +105,8 @@ def _described(
 
     batches = scoring.batches(len(best))
     scores = pl.concat(run_tasks(summarise, batches, jobs=local(jobs), description="Ranking"))
+    if scoring.objective.controls and not len(scoring.controls):
+        scores = scores.with_columns(control_score=_on_controls(scoring, best, jobs))
     samples = scoring.samples
     seen = _samples_measured(best, measured[np.isin(measured.sample, samples)])
     return (
@@ -116,6 +119,16 @@ def _described(
             ranked_by=pl.lit(scoring.objective.name if scoring.space.has_doses else "value"),
         )
     )
+
+
+def _on_controls(scoring: Scoring, combinations: Conditions, jobs: Jobs) -> Floats:
+    """The highest score on a control, where the ranking itself does not weigh them."""
+    aims = (
+        replace(scoring.objective, targets=[n], controls=())
+        for n in several(scoring.objective.controls)
+    )
+    own = (Scoring(aim, scoring.posterior, scoring.space) for aim in aims)
+    return np.max([one.sign * mean_scores(one, combinations, jobs=jobs)[0] for one in own], axis=0)
 
 
 def _samples_measured(combinations: Conditions, measured: Conditions) -> Integers:

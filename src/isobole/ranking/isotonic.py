@@ -15,7 +15,7 @@ def isotonic(values: Floats, weights: Floats) -> Floats:
     """
     measured = weights > 0
     given = np.where(measured, values, 0.0).ravel()
-    fitted = fit_isotonic(given, weights.astype(float).ravel(), _neighbours(values.shape))
+    fitted = fit_isotonic(given, weights.astype(float).ravel(), neighbours(values.shape))
     fitted = fitted.reshape(values.shape)
     if measured.all():
         return fitted
@@ -27,7 +27,8 @@ def isotonic(values: Floats, weights: Floats) -> Floats:
 
 
 @lru_cache(64)
-def _neighbours(shape: tuple[int, ...]) -> Integers:
+def neighbours(shape: tuple[int, ...]) -> Integers:
+    """For each cell, those one dose lower along each axis, then those one higher; -1 for none."""
     padded = np.pad(np.arange(np.prod(shape)).reshape(shape), 1, constant_values=-1)
     inside = (slice(1, -1),) * len(shape)
     shifted = [np.roll(padded, way, axis)[inside] for way in (1, -1) for axis in range(len(shape))]

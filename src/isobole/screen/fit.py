@@ -83,6 +83,16 @@ class Fit(Noted):
     def hits(self, *, objective: Objective, listing: Listing) -> pl.DataFrame:
         """See `isobole.hits`."""
         require_at_least(1, top=listing.top)
+        if objective.controls and objective.name != "selectivity":
+            note(
+                "controls",
+                f"The ranking is by {objective.name} on the targets. control_score gives the ",
+                *(
+                    "same on the controls. To rank by what spares them, give ",
+                    Option("by", "selectivity"),
+                    ".",
+                ),
+            )
         screen, wells, objective = self.screen, self.wells, self.screen.objective(objective)
         among = [] if listing.candidates is None else [screen.conditions(listing.candidates)[1]]
         space = Space.of(wells, *among)

@@ -1,6 +1,8 @@
 """What a user can do about a message, as values that each front end spells in its own way."""
 
+import re
 import shlex
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -92,4 +94,11 @@ def _words(value: object, prefix: str = "") -> list[str]:
         return [word for key, own in value.items() for word in _words(own, f"{key}=")]
     if isinstance(value, list | tuple):
         return [word for one in value for word in _words(one, prefix)]
-    return [shlex.quote(f"{prefix}{value}")]
+    return [_quoted(f"{prefix}{value}")]
+
+
+def _quoted(word: str) -> str:
+    """Windows's two shells share only double quotes, and there a backslash needs none."""
+    if sys.platform != "win32":
+        return shlex.quote(word)
+    return word if re.fullmatch(r"[\w+:./\\-]+", word) else '"' + word.replace('"', '""') + '"'

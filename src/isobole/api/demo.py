@@ -1,6 +1,5 @@
 """`demo`: a whole campaign in the simulated lab, through the commands that a real lab uses."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -25,7 +24,7 @@ from isobole.io.write import replacing, write_tables
 from isobole.models.dose_aware.model import DoseAware
 from isobole.notices import collected, note
 from isobole.numerics.accuracy import r_squared
-from isobole.numerics.tasks import Jobs
+from isobole.numerics.tasks import Jobs, cores
 from isobole.options import About, Seed
 from isobole.remedies import Option
 from isobole.simulation.bench import Bench, Faults, drug_sheet, sample_sheet
@@ -164,7 +163,7 @@ def _cleared(folder: Path) -> Path:
 @contextmanager
 def _compiling_meanwhile(jobs: Jobs) -> Iterator[Callable[[], object]]:
     """Numba compiles on one core, so another process fills its cache for the report's surfaces."""
-    if jobs == 1 or os.cpu_count() == 1:
+    if jobs == 1 or cores() == 1:
         yield lambda: None
         return
     command, quiet = [sys.executable, "-P", "-c", _FIT_ONE_MATRIX], subprocess.DEVNULL

@@ -126,8 +126,10 @@ def _value(parameter: inspect.Parameter, typed: Any) -> Any:
 
 def _spare_the_inputs(stack: ExitStack, output: Path, **given: Any) -> None:
     from isobole.api.opening import input_files
-    from isobole.io.write import refuse_if_spared, sparing
+    from isobole.io.write import require_writable, sparing
 
     values = (one for v in given.values() for one in (v if isinstance(v, list) else [v]))
     stack.enter_context(sparing(input_files([one for one in values if isinstance(one, Path)])))
-    refuse_if_spared(output)
+    require_writable(output)
+    if output.is_dir():
+        require_writable(output / "results.xlsx")

@@ -1,10 +1,12 @@
 """Writing results, whole or not at all."""
 
+import errno
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from secrets import token_hex
 
 import polars as pl
 
@@ -14,6 +16,8 @@ from isobole.io.cells.workbooks import save_workbook
 from isobole.io.options import FilePath
 from isobole.io.scales import with_scale_stated
 
+_SECONDS_BETWEEN_TRIES = (0.1, 0.3, 0.6)
+_LONGEST_ON_WINDOWS = 240
 _spared: ContextVar[tuple[Path, ...]] = ContextVar("spared", default=())
 
 
@@ -37,20 +41,59 @@ def replacing(path: FilePath) -> Iterator[Path]:
     """Give a scratch path that becomes `path` only if the block finishes."""
     refuse_if_spared(path)
     target = Path(path)
+    # A private scratch folder would pass its permissions on to the file, on Windows.
+    scratch = target.parent / f".isobole-{token_hex(4)}{target.suffix}"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=target.parent, prefix=".isobole-") as folder:
-            scratch = Path(folder, target.name)
-            yield scratch
-            scratch.replace(target)
+        yield scratch
+        for wait in _SECONDS_BETWEEN_TRIES:  # A virus scanner or a sync client soon lets go.
+            with suppress(PermissionError):
+                scratch.replace(target)
+                return
+            time.sleep(wait)
+        scratch.replace(target)
     except OSError as error:
-        raise InputError(f"{target}: The file cannot be written: {error}") from None
+        raise _unwritable(target, error) from None
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def require_writable(path: FilePath) -> None:
+    """Refuse, before long work or the first of several files, one that is locked or read-only."""
+    target = Path(path).absolute()
+    try:
+        refuse_if_spared(path)
+        if target.is_file():
+            target.open("ab").close()
+        folder = target if target.is_dir() else next(filter(Path.exists, target.parents))
+        probe = folder / f".isobole-{token_hex(4)}"
+        probe.touch()
+        probe.unlink()
+    except OSError as error:
+        raise _unwritable(Path(path), error) from None
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    advice = ""
+    if isinstance(error, PermissionError) or error.errno == errno.EROFS:
+        advice = (
+            " If it is open in Excel or another program, close it and try again. If its folder is "
+            "read-only, choose another."
+        )
+    elif error.errno == errno.ENAMETOOLONG or len(str(path.absolute())) > _LONGEST_ON_WINDOWS:
+        advice = " Its path may be too long: choose a shorter name, or a folder nearer the top."
+    elif error.errno == errno.EINVAL:
+        advice = ' On Windows, a name cannot hold any of < > : " | ? *.'
+    text = f"The file cannot be written: {error.strerror or error}.{advice}"
+    return InputError(text, kind="unwritable", place=path)
 
 
 def check_output(path: FilePath) -> None:
     """Refuse, before any long work, a path that `write_table` could not write."""
     if Path(path).suffix.lower() not in (".csv", ".tsv", ".xlsx", ".parquet"):
         raise InputError(f"{path}: End the name with .csv, .tsv, .xlsx or .parquet.")
+    require_writable(path)
     if Path(path).is_dir():
         raise InputError(f"{path}: This is a folder. Give the name of a file.")
 
@@ -75,7 +118,7 @@ def write_table(table: pl.DataFrame, path: FilePath) -> None:
 def write_tables(tables: Mapping[str, pl.DataFrame], folder: FilePath) -> None:
     """Write each table to the file of its name in `folder`."""
     for name in tables:
-        refuse_if_spared(Path(folder, name))
+        require_writable(Path(folder, name))
     for name, table in tables.items():
         write_table(table, Path(folder, name))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri, stdtrit
+import scipy  # Its parts load on first use.
 
 from isobole.models.protocol import Draws, Posterior
 from isobole.numerics.arrays import Floats
@@ -79,7 +79,9 @@ def _measurement_interval(draws: Draws) -> tuple[Floats, Floats]:
     repeats = -(-_SIMULATED_MEASUREMENTS // count)
     shares = (stream(0, "noise").permutation(count * repeats) + 0.5) / (count * repeats)
     tails = draws.degrees_of_freedom
-    noise = stdtrit(tails, shares) if np.isfinite(tails) else ndtri(shares)
+    noise = (
+        scipy.special.stdtrit(tails, shares) if np.isfinite(tails) else scipy.special.ndtri(shares)
+    )
     scale = np.broadcast_to(draws.noise, draws.mean.shape)[:, None]
     measured = draws.mean[:, None] + scale * noise.astype(np.float32).reshape(repeats, count)
     lower, upper = interval(measured.reshape(rows, -1))

@@ -1,7 +1,7 @@
 """A Dask cluster as an executor."""
 
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 
 from isobole.errors import InputError, missing_extra
@@ -9,6 +9,7 @@ from isobole.notices import note
 from isobole.remedies import Option
 
 _CONNECT_SECONDS = 5
+_RESUME = "Finished matrices, folds and replays are kept: run the same command again to resume."
 
 
 @contextmanager
@@ -30,3 +31,19 @@ def cluster_executor(address: str) -> Iterator[Executor]:
         if not client.nthreads():
             note("no-worker", "Waiting for the scheduler's first worker.")
         yield client.get_executor(pure=False)
+
+
+@contextmanager
+def cluster_failures_explained() -> Iterator[None]:
+    """Dask's errors are told by their module, since it need not be installed."""
+    try:
+        yield
+    except Exception as error:
+        kind = type(error)
+        if kind.__name__ == "KilledWorker":
+            cause = "A task ended every worker that took it, most likely for lack of memory."
+        elif isinstance(error, CancelledError) or kind.__module__.startswith("distributed."):
+            cause = "The connection to the scheduler was lost."
+        else:
+            raise
+        raise InputError(f"{cause} {_RESUME}", kind="cluster") from error

@@ -11,6 +11,7 @@ from typing import Annotated, TypeVar
 from threadpoolctl import threadpool_limits
 
 from isobole.errors import require_at_least
+from isobole.numerics.cluster import cluster_failures_explained
 from isobole.options import About
 
 T = TypeVar("T")
@@ -39,6 +40,14 @@ def tracked(items: Iterable[T], description: str | None, total: int) -> Iterator
         listener(description, done, total)
 
 
+def cores() -> int:
+    """Those that this process may use, which under SLURM or in a container are not all."""
+    from loky import cpu_count
+
+    allotted = os.environ.get("SLURM_CPUS_PER_TASK", "")
+    return min(cpu_count(), int(allotted)) if allotted.isdigit() else cpu_count()
+
+
 def local(jobs: Jobs) -> Jobs:
     """`jobs` for work that shares large arrays, and so stays on this machine's threads."""
     return None if isinstance(jobs, Executor) else jobs
@@ -53,10 +62,11 @@ def run_tasks(
 
 def _results(function: Callable[[T], R], items: Sequence[T], jobs: Jobs) -> Iterator[R]:
     if isinstance(jobs, Executor):
-        yield from _submitted(jobs, function, items, _TASKS_AHEAD_ON_A_CLUSTER)
+        with cluster_failures_explained():
+            yield from _submitted(jobs, function, items, _TASKS_AHEAD_ON_A_CLUSTER)
         return
     require_at_least(1, jobs=jobs)
-    threads = min(jobs or os.cpu_count() or 1, len(items))
+    threads = min(jobs or cores(), len(items)) if len(items) > 1 else 1
     if threads <= 1:
         yield from map(function, items)
         return

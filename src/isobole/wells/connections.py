@@ -2,8 +2,7 @@
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy  # Its parts load on first use.
 
 from isobole.errors import listed
 from isobole.notices import note, warn
@@ -29,9 +28,11 @@ def parts_by_sample(measured: Conditions) -> Integers:
 
 
 def _parts(first: Integers, second: Integers, size: int) -> Integers:
-    links = coo_array((np.ones(len(first)), (first, second)), shape=(size, size))
+    links = scipy.sparse.coo_array((np.ones(len(first)), (first, second)), shape=(size, size))
     used = np.bincount(np.append(first, second), minlength=size) > 0
-    return np.where(used, connected_components(links, directed=False)[1], NO_DATA)
+    return np.where(
+        used, scipy.sparse.csgraph.connected_components(links, directed=False)[1], NO_DATA
+    )
 
 
 def name_the_gaps(pairs: pl.DataFrame) -> None:

@@ -114,6 +114,7 @@ INPUTS = {
     "follow-up": for_follow_up,
     "pairs": for_pairs,
     "formats": for_formats,
+    "indices": lambda: save(screen=screen(isobole.SimulatedLab(drugs=3, samples=4))),
 }
 """The files that a page takes its reader to have."""
 BY_HAND = {

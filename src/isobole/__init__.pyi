@@ -14,9 +14,11 @@ from .api.campaign import report as report
 from .api.campaign import retire as retire
 from .api.campaign import status as status
 from .api.campaign import undo as undo
+from .api.compare import compare as compare
 from .api.convert import convert as convert
 from .api.demo import demo as demo
 from .api.follow_up import follow_up as follow_up
+from .api.growth import growth as growth
 from .api.learning import fit as fit
 from .api.learning import hits as hits
 from .api.learning import predict as predict

@@ -15,6 +15,7 @@ from isobole.options import About, Preset, Seed, verb
 from isobole.reporting.contents import Contents
 from isobole.reporting.report import write_report
 from isobole.screen.analysis import Draws, Testing, posterior_of, synergies_of
+from isobole.screen.indices import Numbers
 from isobole.screen.quality import Quality, quality_of
 from isobole.screen.synergies import Synergies
 from isobole.synergy.model import SurfaceModel, surface_model
@@ -42,8 +43,8 @@ class Analysis(Synergies):
         del tables["runs.csv"]
         write_tables(tables, folder)
         names = self.matrices.select("matrix", "sample", "^drug.$")
-        for name in ("runs", "cells", "curves", "wells"):
-            table: pl.DataFrame = getattr(self, name)
+        details = {name: getattr(self, name) for name in ("runs", "cells", "curves", "wells")}
+        for name, table in (details | (self.indices.details() if self.indices else {})).items():
             large = table.height > _MOST_CSV_ROWS
             if name != "wells":
                 labels = names.cast({pl.String: pl.Categorical}) if large else names
@@ -96,6 +97,7 @@ def analyze(
     source: Source,
     *,
     testing: Testing,
+    numbers: Numbers,
     surface: Surface,
     checkpoint: FilePath | None = None,
     seed: Seed = 0,
@@ -107,7 +109,7 @@ def analyze(
     Finished fits are kept in the file `checkpoint`, and reused while their wells are unchanged.
     """
     model, kept = surface.chosen(), Path(checkpoint) if checkpoint else None
-    found = synergies_of(opening.screen(source), model, testing, kept, seed, jobs)
+    found = synergies_of(opening.screen(source), model, testing, kept, seed, jobs, numbers)
     return Analysis(**vars(replace(found, quality=QcResult(**vars(found.quality)))))
 
 

@@ -80,10 +80,35 @@ def analyze(run: Run, output: OutputFolder) -> None:
 
     Run it again with the same folder to resume after an interrupt.
     """
+    from isobole.screen.indices import featured
+
     result = _saved(run(checkpoint=output / CHECKPOINT), output)
     echo(result)
-    show_table(*result.overview(_SHOWN))
+    for table, title in (result.overview(_SHOWN), *featured(result.matrices, _SHOWN)):
+        show_table(table, title)
     echo(f"Open {output / 'report.html'}. The tables are beside it.")
+
+
+@command
+def compare(run: Run, output: OutputFolder) -> None:
+    """Test which pairs differ in synergy or efficacy between groups of samples."""
+    result = _saved(run(checkpoint=output / CHECKPOINT), output)
+    shown = result.table.select("^(drug.|group.|difference|lower|upper|q_value|differs)$")
+    show_table(shown.head(_SHOWN), f"Differences in {result.measure}: group1 less group2")
+    echo(result)
+    echo(f"The results are in {output}.")
+
+
+@command
+def growth(run: Run, output: OutputFolder) -> None:
+    """Give GR values, GR50 and GRmax, from a day-0 read or a doubling time."""
+    result = _saved(run(), output)
+    shown = result.metrics.head(_SHOWN)
+    if shown.height:
+        show_table(
+            shown.select(c for c in shown if c.count()), "Each drug alone, with 95% intervals"
+        )
+    echo(f"Wrote {len(result.values):,} GR values and {len(result.metrics):,} curves to {output}.")
 
 
 @command

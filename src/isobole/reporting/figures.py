@@ -13,6 +13,7 @@ from isobole.errors import InputError, choose, unknown
 from isobole.reporting import hits as model_hits
 from isobole.reporting import learning, matrices, plates, quality, screen
 from isobole.reporting.blocks import Chart, Gallery, fill
+from isobole.reporting.indices import with_index_charts
 from isobole.reporting.matrix_charts import matrix_charts, predicted_charts
 from isobole.reporting.similarity import similarity_heat_map, similarity_map
 from isobole.reporting.style import literals
@@ -34,12 +35,14 @@ def matrix(
     """One view of one matrix. `sample` and `drugs` are needed only to tell matrices apart.
 
     The views are `measured`, `fitted`, `interaction`, `landscape`, `uncertainty`, `surface`,
-    `single_agent1`, `single_agent2`, `shift1`, `shift2`, `isobologram` and `residuals`.
+    `single_agent1`, `single_agent2`, `shift1`, `shift2`, `isobologram`, `residuals`, `fa_ci` and
+    `ci_isobologram`.
     """
     checked, analysis = _parts(result)
     chosen = _one(matrices.ranked_matrices(checked, analysis), sample, drugs)
     record = matrices.described_records(chosen, checked, analysis).row(0, named=True)
-    return _figure(_view(matrix_charts(fitted=analysis is not None), view), record)
+    charts = with_index_charts(matrix_charts(fitted=analysis is not None), chosen)
+    return _figure(_view(charts, view), record)
 
 
 def top_hits(result: Synergies) -> go.Figure:

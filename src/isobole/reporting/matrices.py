@@ -3,6 +3,7 @@
 import polars as pl
 
 from isobole.remedies import Command
+from isobole.reporting import indices
 from isobole.reporting.blocks import Column, Gallery, Table
 from isobole.reporting.frames import (
     combination,
@@ -18,6 +19,7 @@ from isobole.reporting.matrix_records import grid_sizes, matrix_records
 from isobole.screen.quality import Quality
 from isobole.screen.synergies import Synergies
 from isobole.synergy.calls import ANTAGONISTIC, MIXED, NONE, SYNERGISTIC
+from isobole.synergy.classical import sentences
 from isobole.synergy.tables import NO_SINGLE_AGENTS, OK, SCORES_ONLY
 from isobole.wells.frames import joined
 from isobole.wells.units import drug_units
@@ -43,6 +45,7 @@ _ANALYSIS_COLUMNS = (
     _BLISS,
     Column("loewe", "Loewe", "number"),
     Column("zip", "ZIP", "number"),
+    *indices.COLUMNS,
     _QUALITY,
 )
 _QUALITY_COLUMNS = (
@@ -92,9 +95,16 @@ def matrix_gallery(ranked: pl.DataFrame, quality: Quality, analysis: Synergies |
     columns = _QUALITY_COLUMNS if analysis is None else _ANALYSIS_COLUMNS
     return Gallery(
         GALLERY,
-        matrix_charts(fitted=analysis is not None and analysis.cells.height > 0),
+        indices.with_index_charts(
+            matrix_charts(fitted=analysis is not None and analysis.cells.height > 0), listed
+        ),
         described_records(drawn, quality, analysis),
-        Table("analyze/matrices", rows, columns, "call" if has(rows, "call") else "qc_class"),
+        Table(
+            "analyze/matrices",
+            indices.suited(rows),
+            columns,
+            "call" if has(rows, "call") else "qc_class",
+        ),
         "combination",
         _left_out(ranked.height, listed.height, drawn.height, analysis),
         "Its figures are left out, to keep the page light. Draw them with isobole.figures.matrix, "
@@ -112,10 +122,12 @@ def described_records(
         "drug1",
         "drug2",
         title=combination_in_sample(chosen),
-        story=story(),
+        story=sentences([story(), indices.index_story(chosen)]),
         warning=_warning(chosen),
         facts=_facts(),
     )
+    if analysis is not None and analysis.indices is not None:
+        words = words.hstack(indices.index_records(chosen.select("matrix"), analysis.indices))
     return words.hstack(matrix_records(chosen, quality, analysis))
 
 

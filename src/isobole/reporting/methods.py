@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from isobole.reporting.contents import Contents
 from isobole.reporting.frames import has
+from isobole.reporting.indices import index_methods
 from isobole.screen.synergies import Synergies
 
 _LIBRARIES = {"NumPy": "numpy", "SciPy": "scipy", "Numba": "numba", "Polars": "polars"}
@@ -30,7 +31,7 @@ def methods(contents: Contents) -> str:
             "(Chen et al. 2016)."
         )
     if contents.analysis is not None:
-        sentences += _synergy(contents.analysis)
+        sentences += _synergy(contents.analysis) + index_methods(contents.analysis)
     if contents.hits is not None:
         sentences.append(
             f"Combinations were ranked by their posterior mean {contents.hits['ranked_by'][0]} "

@@ -7,6 +7,7 @@ import polars as pl
 
 from isobole.reporting.contents import Contents
 from isobole.reporting.findings.finding import Finding
+from isobole.reporting.indices import index_sheets
 from isobole.synergy.calls import NONE
 
 # Excel's format costs about a second for each 200,000 values. The CSV files hold everything.
@@ -22,7 +23,9 @@ _DECLARED_AS = {
     "Doses": "analyze/cells",
     "Plates": "qc/plates",
     "Accuracy by round": "report/accuracy",
-    **dict.fromkeys(("Hits", "Matrices"), "analyze/matrices"),
+    **dict.fromkeys(
+        ("Hits", "Matrices", "Combination index", "MIC and FIC", "MuSyC"), "analyze/matrices"
+    ),
     **dict.fromkeys(("Learning curves", "Summary"), "simulate/curve"),
 }
 
@@ -61,6 +64,7 @@ def sheets(
 def _measured(contents: Contents, ranked: pl.DataFrame) -> dict[str, pl.DataFrame]:
     main = ranked.select(name for name in _MAIN if name in ranked and ranked[name].count())
     tables = {"Hits": main.filter(ranked["call"] != NONE), "Matrices": main}
+    tables |= index_sheets(ranked)
     if contents.analysis is not None:
         cells = contents.analysis.cells
         if cells.height * cells.width <= _MOST_DOSE_VALUES:

@@ -12,6 +12,8 @@ from isobole.numerics.tasks import Jobs
 from isobole.options import About
 from isobole.quality.controls import require_wells
 from isobole.quality.mqc import MQC_FEATURES
+from isobole.screen.growth import Correction
+from isobole.screen.indices import Numbers, with_indices
 from isobole.screen.quality import Quality, quality_of
 from isobole.screen.screen import Screen
 from isobole.screen.synergies import Synergies
@@ -33,7 +35,7 @@ Draws = Annotated[int | None, About("Draws a matrix.", default="1200; 8000 with 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Testing:
+class Testing(Correction):
     method: Annotated[str, About(_METHODS, "NAME")] = "nuts"
     run_sd: Annotated[
         float | None, About("The sd of synergy between runs.", "POINTS", "from the data, or else 5")
@@ -58,10 +60,13 @@ def synergies_of(
     checkpoint: Path | None,
     seed: int,
     jobs: Jobs,
+    numbers: Numbers | None = None,
 ) -> Synergies:
     efforts = _efforts(testing.method, testing.draws, thorough=model.paper or testing.bayes_factor)
     quality = quality_of(screen, None, jobs)
     wells, grouped, broken = _scored(screen)
+    if testing.is_wanted:
+        grouped = group_matrices(wells := testing.applied(wells))
     scores = quality.scores if grouped is quality.grouped else classical_scores(grouped)
     fits = fit_screen(
         Experiments(grouped, wells, paper=model.paper),
@@ -74,7 +79,8 @@ def synergies_of(
     rules = Rules(testing.fdr, testing.min_effect, run_sds, testing.method == "quick")
     tables = _with_quality(assemble(wells, grouped, scores, fits, rules, broken), quality, screen)
     settings = {"model": model, **vars(testing), "seed": seed}
-    return Synergies(**vars(tables), quality=quality, run_variation=variation, settings=settings)
+    found = Synergies(**vars(tables), quality=quality, run_variation=variation, settings=settings)
+    return with_indices(found, grouped, numbers, jobs) if numbers else found
 
 
 def posterior_of(

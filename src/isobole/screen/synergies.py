@@ -10,6 +10,7 @@ from isobole.notices import Noted
 from isobole.screen.quality import Quality
 from isobole.synergy import calls
 from isobole.synergy.between_runs import RunVariation
+from isobole.synergy.indices.tables import Indices
 from isobole.synergy.tables import OK, Results
 
 
@@ -24,6 +25,8 @@ class Synergies(Results, Noted):
     quality: Quality
     run_variation: RunVariation
     settings: dict[str, Any]
+    indices: Indices | None = None
+    """The tables behind the indices in `matrices`, if the screen has pairs."""
 
     @property
     def hits(self) -> pl.DataFrame:

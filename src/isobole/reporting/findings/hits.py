@@ -7,6 +7,7 @@ from isobole.reporting import hits as model_hits
 from isobole.reporting.blocks import MEASURED
 from isobole.reporting.findings.finding import CAUTION, Finding, is_or_are
 from isobole.reporting.frames import combination_in_sample, counted, has, number
+from isobole.reporting.indices import index_story
 from isobole.reporting.matrices import story
 from isobole.screen.synergies import Synergies
 from isobole.synergy.calls import ANTAGONISTIC, MIXED, SYNERGISTIC
@@ -21,7 +22,11 @@ def calls(ranked: pl.DataFrame, analysis: Synergies) -> Finding:
         return _without_fits(ranked)
     if ranked.height == 1:
         answer, _, rest = ranked.select(story()).item().partition(". ")
-        return Finding("Do the drugs interact?", f"{answer}.", [rest])
+        return Finding(
+            "Do the drugs interact?",
+            f"{answer}.",
+            [rest, *ranked.select(index_story(ranked)).to_series().drop_nulls()],
+        )
     hits, tested = ranked.filter(call=SYNERGISTIC), counted(ranked["call"].count(), "combination")
     best = ranked.drop_nulls("synergy").head(1)
     name, *ends = best.select(

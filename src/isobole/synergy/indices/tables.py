@@ -1,0 +1,91 @@
+"""Every index of every pair of a screen."""
+
+from dataclasses import dataclass, fields
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from isobole.numerics.tasks import Jobs, local, run_tasks
+from isobole.synergy.indices import combination, median_effect, mic, musyc
+from isobole.synergy.indices.cells import MatrixCells
+from isobole.synergy.indices.fits import Fits
+from isobole.synergy.indices.lines import rays, rows_and_columns
+from isobole.synergy.indices.shifts import ic50_shifts
+from isobole.wells.frames import joined
+from isobole.wells.matrices import Matrices
+
+CONSTANT_RATIO, CHECKERBOARD = "constant ratio", "checkerboard"
+
+_MATRICES_A_TASK = 4096
+_INDICES = ("^ci(_lower|_upper)?$", "^dri_.*$", "classical_ci", "note")
+
+
+@dataclass(frozen=True)
+class Indices:
+    """Tables that the number in `matrix` joins."""
+
+    matrices: pl.DataFrame
+    combination_index: pl.DataFrame
+    mixtures: pl.DataFrame
+    median_effect: pl.DataFrame
+    ic50_shifts: pl.DataFrame
+
+    def details(self) -> dict[str, pl.DataFrame]:
+        return {name: table for name, table in vars(self).items() if name != "matrices"}
+
+
+def pair_indices(
+    grouped: Matrices, *, inhibition: float, with_musyc: bool, seed: int, jobs: Jobs
+) -> Indices | None:
+    """None if no matrix is of two drugs. `inhibition` is that of a MIC, in percent."""
+    names = grouped.matrices
+    names = names.filter(pl.col("drug3").is_null()) if 3 in grouped.slots else names
+    chunks = list(names.select("matrix", "drug1", "drug2").iter_slices(_MATRICES_A_TASK))
+    work = partial(_of_chunk, MatrixCells(grouped), inhibition, with_musyc)
+    done = list(run_tasks(work, chunks, jobs=local(jobs)))
+    if not done:
+        return None
+    tables = {f.name: pl.concat(getattr(part, f.name) for part, _ in done) for f in fields(Indices)}
+    if with_musyc:
+        grids = [grid for _, own in done for grid in own]
+        fit = partial(musyc.fit_musyc, seed)
+        found = run_tasks(fit, grids, jobs=jobs, description="Fitting MuSyC")
+        by_matrix = {grid["matrix"][0]: row for grid, row in zip(grids, found, strict=True)}
+        more = musyc.musyc_table(names, by_matrix)
+        tables["matrices"] = joined(tables["matrices"], "matrix", [more])
+    return Indices(**tables)
+
+
+def _of_chunk(
+    source: MatrixCells, inhibition: float, with_musyc: bool, names: pl.DataFrame
+) -> tuple[Indices, list[pl.DataFrame]]:
+    cells = source.of(names)
+    on_rays, constant = rays(cells.table)
+    with np.errstate(all="ignore"):  # What lies out of range is worked out, and then left empty.
+        fits = Fits(cells, pl.concat([rows_and_columns(cells.table), on_rays]))
+        effects = combination.at_effects(fits, names, constant)
+        mixtures, shifts = combination.at_mixtures(fits, names), ic50_shifts(fits, names)
+    lines = median_effect.straight_lines(fits)
+    effects = median_effect.with_classical_index(effects, lines, pl.col("effect") / 100)
+    mixtures = mixtures.with_columns(viability=fits.cells["viability"].gather(mixtures["cell"]))
+    mixtures = median_effect.with_classical_index(mixtures, lines, 1 - pl.col("viability"))
+    fics = mic.fic_indices(fits, names, inhibition)
+    cleared = mic.checkerboards(fits.cells).join(fics.drop_nulls("fici_wells"), "matrix", "semi")
+    designs = pl.concat(
+        table.with_columns(design=pl.lit(name))
+        for name, table in ((CONSTANT_RATIO, constant), (CHECKERBOARD, cleared))
+    )
+    parts = [
+        designs.unique("matrix", keep="first"),
+        combination.headlines(fits, names, effects),
+        fics,
+    ]
+    indices = Indices(
+        joined(names.select("matrix"), "matrix", parts),
+        effects.select("matrix", "ray", "effect", "^(dose|alone)[12]$", *_INDICES),
+        mixtures.select("matrix", "^dose.$", "effect", *_INDICES),
+        median_effect.median_effects(lines, effects),
+        shifts,
+    )
+    return indices, musyc.grids_for_musyc(fits) if with_musyc else []

@@ -1,12 +1,14 @@
 """Reading and converting files."""
 
+import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from measure import DATA, command_cost, report
+import xlsxwriter
+from measure import DATA, command_cost, python_cost, report
 
 from isobole import InputError, read_wells
 from isobole.wells.addresses import ROW_NAMES
@@ -41,6 +43,31 @@ def scales():
                     outcomes["asked"] += 1
     for outcome in ("right", "asked", "wrong"):
         report(f"Scale of 1,600 unlabelled matrices: {outcome}", outcomes[outcome])
+
+
+def typed_variants():
+    """One simulated experiment in random layouts, scales, units and ways of saving."""
+    sys.path.append(str(Path(__file__).parents[1] / "tests" / "io"))
+    from typed_files import outcome
+
+    with tempfile.TemporaryDirectory() as folder:
+        outcomes = Counter(outcome(seed, Path(folder)) for seed in range(100_000, 105_000))
+    targets = {"right": "≥ 4,500", "asked": "", "refused": "", "wrong": "0"}
+    for name, target in targets.items():
+        report(f"5,000 typed variants: {name}", outcomes[name], target)
+
+
+def far_cell():
+    """A small workbook with one cell in the last row and column, which is refused."""
+    with tempfile.TemporaryDirectory() as folder:
+        with xlsxwriter.Workbook(path := Path(folder, "far.xlsx")) as book:
+            sheet = book.add_worksheet()
+            sheet.write("A1", "sample")
+            sheet.write("XFD1048576", "stray")
+        call = f"import isobole\ntry: isobole.convert({str(path)!r})\nexcept isobole.InputError: 0"
+        cost = python_cost("-c", call)
+    report("A workbook with one far cell, CPU seconds", cost.cpu_seconds, "≤ 2")
+    report("Its peak memory, GB", cost.gigabytes, "≤ 0.5")
 
 
 def large_table():
@@ -90,4 +117,4 @@ def _with_new_signals(line, random):
     return ",".join([label, *map(str, random.integers(10_000, 2_000_000, len(cells)))])
 
 
-BENCHMARKS = [screens, scales, large_table, reader_files, one_matrix]
+BENCHMARKS = [screens, scales, typed_variants, far_cell, large_table, reader_files, one_matrix]

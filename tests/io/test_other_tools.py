@@ -41,7 +41,7 @@ def test_dose_matrices_have_drug_1_down_the_rows(saved, layout):
         assert wells.select(*CORE[1:], "unit1").row(5) == ("A", 1, "B", 100, 0.4, "µM")
 
 
-@pytest.mark.parametrize(("row", "column"), [(4, 2), (4, 3), (6, 0), (7, 0)])
+@pytest.mark.parametrize(("row", "column"), [(4, 2), (4, 3), (5, 0), (6, 0), (7, 0)])
 def test_a_matrix_is_never_cut_short_at_a_bad_dose(saved, row, column):
     cells = [list(line) for line in LAYOUTS["synergyfinder"]]
     cells[row][column] = "about 5"
@@ -90,11 +90,11 @@ def test_almanac_uses_the_ratio_and_not_percent_growth(saved):
     path = saved(
         "SCREENER,STUDY,PLATE,NSC1,SAMPLE1,CONC1,CONCUNIT1,NSC2,CONC2,CONCUNIT2,PERCENTGROWTH,"
         "PERCENTGROWTHNOTZ,TESTVALUE,CONTROLVALUE,SCORE,VALID,CELLNAME\n"
-        "FF,S,P,740,1,1e-07,M,752,2e-06,M,-50,,10,40,3,Y,786-0\nFG,S,P,740,1,1e-06,M,,,,20,50,,,,Y,786-0\x1a\n"
+        "FF,S,P,740,1,1e-07,M,752,2e-06,M,-50,,10,40,3,Y,786-0\nFF,T,P,740,1,1e-06,M,,,,20,50,,,,Y,786-0\x1a\n"
     )
     assert read_wells(path).select(*CORE, "batch").rows() == [
-        ("786-0", "740", 0.1, "752", 2, 0.25, "FF"),
-        ("786-0", "740", 1, None, 0, 0.5, "FG"),
+        ("786-0", "740", 0.1, "752", 2, 0.25, "S"),
+        ("786-0", "740", 1, None, 0, 0.5, "T"),
     ]
 
 

@@ -78,7 +78,9 @@ def test_ncats_export_agrees_with_the_published_screen(files, shared_data):
 
 def test_gdr_templates_start_in_the_cell_of_their_well(files):
     wells = read_wells(files / "gdr_data1")
-    assert wells["plate"].n_unique() == 6
+    assert wells.group_by(pl.col("role") == "day0").agg(pl.n_unique("plate"))[
+        "plate"
+    ].to_list() == [6, 6]
     well = wells.filter(plate="201904197a", well="E05").select(*CORE[:5], "signal").row(0)
     assert well == pytest.approx(("CL00011", "G00002", 3.333333333, "G00011", 0.15, 75822))
 

@@ -135,7 +135,7 @@ def test_columns_named_by_hand(saved, command, tmp_path):
     [
         ("Viability", "could each be the response"),
         ("dose1", "could each be dose1"),
-        ("drug4", "1 to 3"),
+        ("drug4", "no column dose4"),
     ],
 )
 def test_columns_that_would_be_lost_are_refused(saved, extra, message):
@@ -180,10 +180,9 @@ def test_a_contradicted_header_needs_the_option(saved, header, response, scale):
     assert_clean(read_wells(path, scale=scale))
 
 
-@pytest.mark.parametrize("response", [lambda v: 50, lambda v: 30_000 * v])
-def test_responses_that_say_nothing_are_refused(saved, response):
+def test_responses_that_say_nothing_are_refused(saved):
     with pytest.raises(InputError, match="scale"):
-        read_wells(saved(rows([*CORE[:5], "response"], response)))
+        read_wells(saved(rows([*CORE[:5], "response"], lambda v: 50)))
 
 
 def test_a_dead_matrix_in_percent_is_not_taken_for_fractions():

@@ -9,7 +9,7 @@ import polars as pl
 from isobole.api.opening import Opening, Source
 from isobole.errors import InputError
 from isobole.io.options import FilePath
-from isobole.io.write import write_table, write_tables
+from isobole.io.write import write_reading, write_table, write_tables
 from isobole.numerics.tasks import Jobs
 from isobole.options import About, Preset, Seed, verb
 from isobole.reporting.contents import Contents
@@ -30,6 +30,7 @@ class QcResult(Quality):
     def write(self, folder: FilePath) -> None:
         """Write the tables, `report.html` and `results.xlsx`."""
         write_tables(self.tables(), folder)
+        write_reading(self.notices, folder)
         write_report(folder, Contents(quality=self))
 
 
@@ -42,6 +43,7 @@ class Analysis(Synergies):
         tables = self.quality.tables() | {"matrices.csv": self.matrices, "hits.csv": self.hits}
         del tables["runs.csv"]
         write_tables(tables, folder)
+        write_reading(self.notices, folder)
         names = self.matrices.select("matrix", "sample", "^drug.$")
         details = {name: getattr(self, name) for name in ("runs", "cells", "curves", "wells")}
         for name, table in (details | (self.indices.details() if self.indices else {})).items():

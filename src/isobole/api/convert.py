@@ -13,11 +13,18 @@ from isobole.io.options import ReadOptions, as_list
 from isobole.io.read import FilePath, is_measured, read_anything, wells_in
 from isobole.io.tools.batchie import save_batchie
 from isobole.io.tools.synergyfinder import synergyfinder_table
-from isobole.io.write import check_output, refuse_if_spared, replacing, sparing, write_table
-from isobole.notices import note
+from isobole.io.write import (
+    check_output,
+    refuse_if_spared,
+    replacing,
+    sparing,
+    write_reading,
+    write_table,
+)
+from isobole.notices import collected, note
 from isobole.options import About, verb
 
-_READERS = {"wells": read_anything, "synergyfinder": wells_in, "batchie": wells_in}
+_FORMATS = dict.fromkeys(("wells", "synergyfinder", "batchie"))
 
 
 @verb
@@ -37,7 +44,7 @@ def convert(
     """
     is_h5 = output is not None and Path(output).suffix.lower() in (".h5", ".hdf5")
     to = (to or ("batchie" if is_h5 else "wells")).lower()
-    read = choose("format", to, _READERS)
+    choose("format", to, _FORMATS)
     if to == "batchie" and not is_h5:
         raise InputError("For batchie, give an output whose name ends with .h5.")
     if output is not None:
@@ -48,7 +55,9 @@ def convert(
     given: Any = [
         Measured.in_folder(one).table() if is_campaign(one) else one for one in as_list(source)
     ]
-    table = read(given, **vars(read_options))
+    with collected() as notices:
+        options = vars(read_options)
+        table = read_anything(given, **options)[0] if to == "wells" else wells_in(given, **options)
     if not is_measured(table):
         lacking = "plate reads" if "role" in table.columns else "plate map"
         note("no-viability", f"There is no viability, since no {lacking} came with these files.")
@@ -59,4 +68,7 @@ def convert(
             save_batchie(table, scratch)
     elif output is not None:
         write_table(table, output)
+    if output is not None:
+        with sparing(input_files([read_options.reading])):
+            write_reading(notices, output)
     return table

@@ -9,7 +9,7 @@ import polars as pl
 from isobole.api.opening import Opening, Source
 from isobole.errors import InputError, listed
 from isobole.io.read import FilePath
-from isobole.io.write import write_tables
+from isobole.io.write import write_reading, write_tables
 from isobole.notices import Noted, warn
 from isobole.numerics.tasks import Jobs, run_tasks
 from isobole.options import Seed, verb
@@ -41,6 +41,7 @@ class FollowUp(Noted):
 
     def write(self, folder: FilePath) -> None:
         write_tables(self.tables(), folder)
+        write_reading(self.notices, folder)
 
     def __repr__(self) -> str:
         return "\n".join(repr(table) for table in (self.summary, self.third_drug) if len(table))

@@ -11,7 +11,7 @@ from isobole.api.opening import Opening, Source
 from isobole.errors import InputError, NoRowsError
 from isobole.io.options import FilePath
 from isobole.io.read import read_conditions
-from isobole.io.write import write_tables
+from isobole.io.write import write_reading, write_tables
 from isobole.models.options import Fitting
 from isobole.notices import note
 from isobole.options import About, verb
@@ -34,6 +34,7 @@ class Similarity(Clusters):
 
         tables = {f"{k}.csv": v for k, v in vars(self).items() if isinstance(v, pl.DataFrame)}
         write_tables(tables, folder)
+        write_reading(self.notices, folder)
         write_report(folder, Contents(similarity=self))
 
 

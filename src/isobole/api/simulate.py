@@ -17,7 +17,7 @@ from isobole.errors import InputError, choose, require_at_least
 from isobole.io.checkpoints import run_resumably
 from isobole.io.options import as_list
 from isobole.io.read import FilePath
-from isobole.io.write import write_tables
+from isobole.io.write import write_reading, write_tables
 from isobole.models.options import Models
 from isobole.models.registry import is_paper, named_models
 from isobole.notices import Noted
@@ -57,6 +57,7 @@ class Simulation(Noted):
         tables = {"curve.csv": self.curve, "summary.csv": self.summary}
         tables |= {"chosen.parquet": self.chosen, "holdout.parquet": self.holdout}
         write_tables(tables, folder)
+        write_reading(self.notices, folder)
         sheets = {"Summary": self.summary}
         write_report(folder, Contents(curve=self.curve, settings=self.settings, sheets=sheets))
 

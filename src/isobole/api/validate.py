@@ -11,7 +11,7 @@ from isobole.api.opening import Opening, Source
 from isobole.errors import InputError, require_at_least
 from isobole.io.checkpoints import run_resumably
 from isobole.io.read import FilePath
-from isobole.io.write import write_tables
+from isobole.io.write import write_reading, write_tables
 from isobole.models.options import Models
 from isobole.models.registry import named_model, named_models
 from isobole.notices import Noted
@@ -34,6 +34,7 @@ class Validation(Noted):
     def write(self, folder: FilePath) -> None:
         tables = {"summary.csv": self.summary, "folds.csv": self.folds}
         write_tables(tables | {"predictions.parquet": self.predictions}, folder)
+        write_reading(self.notices, folder)
 
     def __repr__(self) -> str:
         return repr(self.summary)

@@ -13,6 +13,7 @@ import typer
 
 import isobole
 from isobole.errors import InputError
+from isobole.notices import collected
 from isobole.options import About
 from isobole.remedies import CommandLine, Option
 
@@ -61,7 +62,12 @@ def with_options(show: Show) -> Show:
 
                 given["jobs"] = stack.enter_context(cluster_executor(given["scheduler"]))
             run = partial(verb, **{name: given[name] for name in given if name in of_verb})
-            show(run, **{name: values[name] for name in values if name in of_show})
+            with collected() as notices:
+                show(run, **{name: values[name] for name in values if name in of_show})
+            if "output" in given:
+                from isobole.io.write import write_reading
+
+                write_reading(notices, given["output"])
 
     parameters = [_for_typer(p) for p in offered.values()]
     call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -14,17 +14,19 @@ from isobole.io.options import ReadOptions, column
 from isobole.io.parts import Manifest, Measured, NcatsFile, Origin, Part, PlateMap, PlateRead
 from isobole.io.plates.maps import mapped, whole_map
 from isobole.io.plates.reads_table import plate_names, reads_table
-from isobole.io.plates.roles import normalised, with_roles, with_standard_roles
-from isobole.io.reading import current
+from isobole.io.plates.roles import with_standard_roles
+from isobole.io.pooling import by_duration, sample_in, with_sheet_titles
+from isobole.io.reading import account_of, current
 from isobole.io.recognition import parts_of_file
-from isobole.io.scales import as_viability, with_scale_stated
+from isobole.io.scales import FOLD, RAW, as_viability, with_scale_stated
+from isobole.io.signals import from_signals
 from isobole.io.tables.conforming import with_second_slot
+from isobole.io.tables.doses import with_vehicle_as_zero
 from isobole.io.tools.databases import read_ncats
 from isobole.notices import note, warn
 from isobole.remedies import Option
-from isobole.wells.addresses import standard_wells
-from isobole.wells.checks import checked, refuse
-from isobole.wells.names import fold, folded, unify_names
+from isobole.wells.names import fold, folded, point_out_names
+from isobole.wells.readouts import KIND, readout_in
 from isobole.wells.schema import CONDITION, has_doses, slots_of
 from isobole.wells.table import as_pairs, as_wells
 
@@ -49,16 +51,19 @@ def assembled(parts: Sequence[Part], options: ReadOptions) -> pl.DataFrame:
         return with_standard_roles(whole_map(maps, manifests, options))
     elif maps or manifests:
         raise needs_reads((maps or manifests)[0].origin)
-    measured = _without_copies(measured)
+    measured = with_sheet_titles(_without_copies(measured), options)
     samples = _default_samples(measured, options)
     tables = []
     for part, sample in zip(measured, samples, strict=True):
         with in_file(part.origin):
             tables.append(_finished(part, sample, options))
     table = tables[0] if len(tables) == 1 else _concatenated(measured, tables)
+    table = by_duration(table)
     first = [n for n in (*CONDITION, "drug3", "dose3", "viability", "value") if n in table.columns]
     table = table.select(*first, *(table[name] for name in table.columns if name not in first))
     limits.check_screen(table)
+    current().readout = readout_in(table) if has_doses(table) else None
+    point_out_names(table)
     return with_scale_stated(table)
 
 
@@ -124,6 +129,7 @@ def _without_copies(parts: list[Measured]) -> list[Measured]:
     for part in parts:
         first = kept.setdefault((*part.table.shape, int(part.table.hash_rows().sum())), part)
         if first is not part:
+            account_of(part.origin).layout = "a copy, so not read"
             warn("copy", f"Left out {part.origin}: it holds the same data as {first.origin}.")
     return list(kept.values())
 
@@ -138,10 +144,12 @@ def _default_samples(parts: list[Measured], options: ReadOptions) -> list[str]:
 
     def name(origin: Origin) -> str:
         file = origin.stem if stems[origin.stem] == 1 else str(origin.path)
-        sheet = origin.sheet if paths[origin.path] > 1 else ""
-        return sheet if len(paths) == 1 else f"{file} {sheet}".strip()
+        sheet = sample_in(origin.sheet) if paths[origin.path] > 1 else ""
+        return (sheet or UNNAMED) if len(paths) == 1 else f"{file} {sheet}".strip()
 
-    note("unnamed", "Each nameless file or sheet is a sample. To pool: ", Option("sample_name"))
+    if len(set(map(name, nameless))) > 1:
+        text = "Each file or sheet that names no sample is a sample of its own. To pool them, give "
+        note("unnamed-samples", text, Option("sample_name"))
     return [name(part.origin) for part in parts]
 
 
@@ -161,58 +169,27 @@ def _finished(part: Measured, sample: str, options: ReadOptions) -> pl.DataFrame
         typed = table.select(f"drug{slot}", f"unit{slot}").unique(maintain_order=True)
         current().units.update(typed.drop_nulls().rows())
     if part.numbered_blocks:
-        table = _with_blocks_checked(table, apart=not named and not options.sample_name)
-    if "viability" not in table.columns:
-        return as_wells(_by_duration(_from_signals(table, part.origin, options)))
-    wells = as_wells(_by_duration(with_standard_roles(table)))
-    return as_viability(wells, part.scale, options.scale)
+        table = _with_blocks_checked(
+            table, apart=not (named or options.sample_name or part.repeats)
+        )
+    table, kind = with_vehicle_as_zero(table, options), options.scale
+    if "viability" in table.columns:
+        wells, kind = as_viability(as_wells(with_standard_roles(table)), part.scale, options)
+        if wells is not None:
+            return wells
+        table = table.drop("signal", strict=False).rename({"viability": "signal"})
+        table = table.with_columns(pl.col("dose1").fill_null(0.0))
+    wells = as_wells(from_signals(table, part.origin, options))
+    if kind == FOLD or (kind is None and _is_induced(wells)):
+        current().scales.setdefault(FOLD, "signals rise far above the untreated wells")
+        return wells.with_columns(pl.lit(FOLD).alias(KIND))
+    current().scales.setdefault(RAW, "divided by the untreated wells of each plate or run")
+    return wells
 
 
-def _from_signals(table: pl.DataFrame, origin: Origin, options: ReadOptions) -> pl.DataFrame:
-    table = with_roles(table, options)
-    checked(table, ())
-    table = unify_names(table, ["sample"])
-    if "plate" not in table.columns:
-        table = table.with_columns(plate=pl.coalesce(pl.col("^block$"), pl.lit(origin.stem or "1")))
-    refuse(table, pl.col("plate").is_null(), "plate", "Name the plate in every row.")
-    if "well" in table.columns:
-        table = table.with_columns(standard_wells(table["well"]))
-        for label in ("sample", "batch", "replicate", None):  # Plates may be counted within these.
-            twice = pl.struct("plate", "well").is_duplicated() & pl.col("well").is_not_null()
-            if label is None:
-                refuse(table, twice, "well", "List each well of a plate once.")
-            elif label in table.columns and table.select(twice.any()).item():
-                table = table.with_columns(
-                    plate=pl.concat_str(label, "plate", separator=" ", ignore_nulls=True)
-                )
-    if "duration" in table.columns:
-        table = _without_day_zero(table)
-    return normalised(table)
-
-
-def _without_day_zero(table: pl.DataFrame) -> pl.DataFrame:
-    hours = pl.col("duration").cast(pl.Float64, strict=False)
-    at_start = table.select((hours == 0).any().over("plate").fill_null(False)).to_series()
-    if at_start.all():
-        raise InputError("Every plate was read at time 0. Give the assay plates too.")
-    if at_start.any():
-        plates = table.filter(at_start)["plate"].unique(maintain_order=True)
-        note("day-zero", f"Left out the plates read at time 0: {listed(plates)}.")
-    return table.filter(~at_start)
-
-
-def _by_duration(table: pl.DataFrame) -> pl.DataFrame:
-    """A sample exposed for different times must not be pooled with itself."""
-    if "duration" not in table.columns:
-        return table
-    duration = pl.col("duration").cast(pl.String).str.strip_suffix(".0")
-    table = table.with_columns(duration)
-    varies = (duration.drop_nulls().n_unique().over(folded("sample")) > 1) & duration.is_not_null()
-    if table.select(varies.any()).item():
-        note("durations", "Each duration of a sample is a sample of its own.")
-        named = pl.format("{} ({})", "sample", duration)
-        return table.with_columns(sample=pl.when(varies).then(named).otherwise("sample"))
-    return table
+def _is_induced(wells: pl.DataFrame) -> bool:
+    treated = pl.col("viability").filter(pl.col("drug1").is_not_null())
+    return bool(wells.select((treated.quantile(0.9) > 2) & (treated.quantile(0.1) > 0.7)).item())
 
 
 def _with_blocks_checked(table: pl.DataFrame, *, apart: bool) -> pl.DataFrame:
@@ -231,7 +208,12 @@ def _with_blocks_checked(table: pl.DataFrame, *, apart: bool) -> pl.DataFrame:
             "Give each matrix a block of its own."
         )
     if apart and blocks["drugs"].is_duplicated().any():
-        note("unnamed", "Each repeated block is a sample. To pool them: ", Option("sample_name"))
+        note(
+            "unnamed-samples",
+            "Blocks repeat the same drugs and name no sample, so each is a sample of its own. "
+            "If they are replicates, give ",
+            Option("sample_name"),
+        )
         return table.with_columns(sample="block " + pl.col("block"))
     return table
 

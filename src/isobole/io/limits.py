@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from isobole.errors import InputError
+from isobole.io.accounts import cell_name
 from isobole.wells.schema import has_doses, slots_of
 
 
@@ -27,6 +28,7 @@ FILE_BYTES = Limit(4 * 10**9, "bytes in one file", "Split it by study or sample.
 GRID_FILE_BYTES = Limit(2 * 10**8, "bytes for a file that is not one table", "Split it.")
 WORKBOOK_BYTES = Limit(10**9, "bytes in the unpacked workbook", _AS_CSV)
 SHEET_CELLS = Limit(5 * 10**7, "cells in one sheet", f"Delete stray cells far away. {_AS_CSV}")
+SPARSE_CELLS = 2 * 10**6
 ROWS = Limit(5 * 10**7, "rows", "Split the screen by study or sample.")
 COLUMNS = Limit(20_001, "columns", "Give one row for each well or pair.")
 DRUGS = Limit(20_000, "drugs", "Check which columns name the drugs, or split the screen.")
@@ -37,6 +39,22 @@ MATRIX_CONDITIONS = Limit(
 EXCEL_ROWS = Limit(1_048_575, "rows for an Excel sheet", "Write a .csv or .parquet file.")
 EXCEL_COLUMNS = Limit(16_384, "columns for an Excel sheet", EXCEL_ROWS.remedy)
 EXCEL_CHARACTERS = Limit(32_767, "characters for an Excel cell", EXCEL_ROWS.remedy)
+
+
+def most_cells(filled: int) -> int:
+    """How far a sheet with this many filled cells may reach."""
+    return min(max(SPARSE_CELLS, 10 * filled), SHEET_CELLS.most)
+
+
+def check_extent(rows: int, columns: int, filled: int) -> None:
+    what = f"cells in one sheet, which reaches {cell_name(rows - 1, columns - 1)}"
+    SHEET_CELLS._replace(most=most_cells(filled), what=what).check(rows * columns)
+
+
+def check_unpacked(unpacked: int, packed: int) -> None:
+    """Sheets of real data pack to about a tenth of their size."""
+    most = min(max(5 * 10**7, 100 * packed), WORKBOOK_BYTES.most)
+    WORKBOOK_BYTES._replace(most=most).check(unpacked)
 
 
 def check_screen(table: pl.DataFrame) -> None:

@@ -1,12 +1,13 @@
 """What a user can say about how to read files, and the protocol for their own reader."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from os import PathLike
+from dataclasses import dataclass, field, fields
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Protocol
 
-from isobole.errors import InputError
+from isobole.errors import InputError, unknown
+from isobole.io.reading import Reading
 from isobole.options import About
 from isobole.remedies import Option
 
@@ -15,7 +16,11 @@ if TYPE_CHECKING:  # The command builds its options from this module, and must s
 
 FilePath = str | PathLike[str]
 
-_SCALES = "fraction-viability, percent-viability, fraction-inhibition or percent-inhibition"
+_SCALES = (
+    "fraction-viability, percent-viability, fraction-inhibition, percent-inhibition, raw, "
+    "fold-change or by-sample"
+)
+_NOT_SAVED = ("plate_map", "reading")
 
 
 class Reader(Protocol):
@@ -59,15 +64,70 @@ class ReadOptions:
         Reader | str | None,
         About("The installed reader to use for your own format.", "NAME", typed=str),
     ] = None
+    drug_names: Annotated[
+        Sequence[str],
+        About("The drugs of files that name none, rows first.", "A,B", None, list[str], True),
+    ] = ()
+    lowest_dose: Annotated[
+        str | None, About("Whether each drug's lowest dose stands for no drug.", "vehicle|drug")
+    ] = None
+    reading: Annotated[
+        FilePath | Reading | None,
+        About("Read as a saved reading.toml says. Other options come first.", "FILE", typed=Path),
+    ] = None
 
     def __post_init__(self) -> None:
-        if self.decimal not in (None, "point", "comma"):
-            raise InputError(Option("decimal"), f" is point or comma, not {self.decimal!r}.")
+        if self.reading is not None:
+            self._take(self._saved())
+        for name, values in (("decimal", "point comma"), ("lowest_dose", "vehicle drug")):
+            if (value := getattr(self, name)) not in (None, *values.split()):
+                raise InputError(Option(name), f" is {' or '.join(values.split())}, not {value!r}.")
+
+    def _saved(self) -> Reading:
+        given = self.reading or Reading()
+        return given if isinstance(given, Reading) else Reading.load(fspath(given))
+
+    def _take(self, saved: Reading) -> None:
+        known = [one.name for one in fields(ReadOptions) if one.name != "reading"]
+        for name, value in saved.options.items():
+            if name not in known:
+                raise unknown("option of a reading called", name, known)
+            if not _fits(value, getattr(ReadOptions(), name)):
+                raise InputError(f"In the saved reading, {name} cannot be {value!r}.")
+            if name == "columns":
+                own = {n: h for n, h in value.items() if set(several(h)).isdisjoint(self.headers)}
+                object.__setattr__(self, name, own | dict(self.columns))
+            elif not getattr(self, name) and (name, value) != ("scale", saved.settled_scale):
+                object.__setattr__(self, name, value)
+
+    @property
+    def expected_scale(self) -> str | None:
+        """The scale that a saved reading found for itself. New evidence may question it."""
+        saved = self._saved()
+        return saved.settled_scale if saved.options.get("scale") == saved.settled_scale else None
+
+    def given(self) -> dict[str, Any]:
+        """What a Reading keeps: the options that are set, and say how and not what to read."""
+        values = {one.name: getattr(self, one.name) for one in fields(ReadOptions)}
+        values["reader"] = self.reader if isinstance(self.reader, str) else None
+        return {name: value for name, value in values.items() if value and name not in _NOT_SAVED}
+
+    def naming(self, name: str, *headers: str) -> dict[str, object]:
+        """The answer that adds these columns to those already named."""
+        named = [*several(self.columns.get(name, ())), *headers]
+        return {"columns": {**self.columns, name: named[0] if len(named) == 1 else named}}
 
     @property
     def headers(self) -> list[str]:
         """The headers named in `columns`."""
         return [header for given in self.columns.values() for header in several(given)]
+
+
+def _fits(value: object, default: object) -> bool:
+    if isinstance(default, Mapping):
+        return isinstance(value, Mapping) and all(_fits(one, ()) for one in value.values())
+    texts = value if default == () and isinstance(value, list | tuple) else [value]
+    return all(isinstance(text, str) for text in texts)
 
 
 def column(name: str, header: str = "HEADER") -> Option:

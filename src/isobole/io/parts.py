@@ -37,6 +37,8 @@ class Measured(_Table):
     scale: Scale = STANDARD
     numbered_blocks: bool = False
     """Whether blocks are one matrix each, numbered within this file."""
+    repeats: bool = False
+    """Whether the file shows that blocks of the same drugs are of one sample."""
 
 
 @dataclass

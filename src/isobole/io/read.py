@@ -1,5 +1,6 @@
 """Whatever a user gives, a frame or files, as a table. The options are those of `ReadOptions`."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -14,21 +15,36 @@ from isobole.io.cells.opening import open_sheets, reading
 from isobole.io.cells.sheets import FrameSheet, Sheet
 from isobole.io.options import FilePath as FilePath
 from isobole.io.options import ReadOptions, as_list, several
-from isobole.io.reading import Reading, recorded
+from isobole.io.reading import FILE, Reading, Told, accounting, recorded
 from isobole.io.recognition import parts_of_file, parts_of_sheet
+from isobole.io.scales import STANDARD
+from isobole.io.summary import complete
 from isobole.io.tables.conforming import in_schema
 from isobole.io.tables.headers import find_header, key, match_columns, split_unit, widest_row
 from isobole.io.tables.long import named_columns, table_under
+from isobole.notices import collected, tell
 from isobole.remedies import Option
 from isobole.wells.checks import LINE, as_polars, checked
 from isobole.wells.schema import CONDITION, MATRIX, Frame, has_doses
 
+_NO_INPUT = re.compile(rf"^\.|^~\$|{FILE}$")
+
 Source = Frame | FilePath | Sequence[FilePath]
 
 
-def read_anything(source: Source, **options: Any) -> pl.DataFrame:
+def read_anything(source: Source, **options: Any) -> tuple[pl.DataFrame, Reading]:
     """Wells or pairs; `plate, well, read, signal` from reads alone; a map from maps alone."""
     settings = ReadOptions(**options)
+    with recorded() as understood, collected():
+        table = _assembled(source, settings)
+        complete(understood, table, settings)
+        plain = set(understood.scales) <= {str(STANDARD)}
+        if any(sheet.file for sheet in understood.sheets) or not plain:
+            tell(Told("reading", (str(understood),), reading=understood))
+    return table, understood
+
+
+def _assembled(source: Source, settings: ReadOptions) -> pl.DataFrame:
     paths = [one for one in as_list(source) if isinstance(one, str | PathLike)]
     frames = [one for one in as_list(source) if not isinstance(one, str | PathLike)]
     files = files_in(paths) if paths or not frames else ()
@@ -45,18 +61,17 @@ def is_measured(table: pl.DataFrame) -> bool:
 
 
 def measured_in(source: Source, **options: Any) -> pl.DataFrame:
-    table = read_anything(source, **options)
-    if "drug1" not in table.columns:
-        raise needs_a_map(_named(source))
-    if not is_measured(table):
-        raise needs_reads(_named(source))
-    return table
+    return read_source(source, **options)[0]
 
 
 def read_source(source: Source, **options: Any) -> tuple[pl.DataFrame, Reading]:
     """Wells, or one number a pair, and how they were understood."""
-    with recorded() as understood:
-        return measured_in(source, **options), understood
+    table, understood = read_anything(source, **options)
+    if "drug1" not in table.columns:
+        raise needs_a_map(_named(source))
+    if not is_measured(table):
+        raise needs_reads(_named(source))
+    return table, understood
 
 
 def wells_in(source: Source, **options: Any) -> pl.DataFrame:
@@ -75,7 +90,7 @@ def read_plate_reads(files: FilePath | Sequence[FilePath], **options: Any) -> pl
 
     A plate is named by its barcode or, with none, by its file. Overflow is a null signal.
     """
-    table = read_anything(files, **options)
+    table, _ = read_anything(files, **options)
     if "drug1" in table.columns:
         raise InputError(f"{_named(files)}: This is not a plate reader's export.")
     return table
@@ -93,7 +108,7 @@ def read_conditions(
         sheet = _frame_sheet(source)
     with reading(sheet.origin) if sheet.origin.path else in_file(sheet.origin):
         table = table_under(sheet, find_header(sheet.head, settings.headers))
-        columns = match_columns(table.drop(LINE, strict=False).columns, settings.columns)
+        columns = match_columns(table.drop(LINE, strict=False).columns, settings)
         columns = columns._replace(
             named={name: h for name, h in columns.named.items() if name not in ("value", "signal")},
             responses=[h for h in columns.responses if h == "viability"],
@@ -128,8 +143,11 @@ def read_sheet(
     known = [text for name, others in columns.items() for text in (name, *others)]
     with reading(path):
         found = _data_sheet(open_sheets(Path(path), sheet), known)
-        given = table_under(found, find_header(found.head, known))
-        table = named_columns(given, columns, required)
+        with accounting(found.origin) as account:
+            given = table_under(found, find_header(found.head, known))
+            table = named_columns(given, columns, required)
+            account.layout = "a table"
+            account.close(found.head)
         table = table.with_columns(pl.exclude(LINE, *numbers).cast(pl.String))
         present = [name for name in numbers if name in table.columns]
         for name in present:
@@ -154,13 +172,13 @@ def _frame_sheet(frame: Frame) -> FrameSheet:
 
 
 def files_in(source: FilePath | Sequence[FilePath]) -> Iterator[Path]:
-    """Each file once. A folder stands for the files in it, less hidden ones and Excel's locks."""
+    """Each file once. A folder stands for the files in it, less hidden ones, locks and readings."""
     paths = [Path(name) for name in several(source)]
     files = [
         file
         for path in paths
         for file in (sorted(path.iterdir()) if path.is_dir() else [path])
-        if file is path or (file.is_file() and not file.name.startswith((".", "~$")))
+        if file is path or (file.is_file() and not _NO_INPUT.search(file.name))
     ]
     if not files:
         raise InputError(f"There is no file to read{f' in {listed(paths)}' if paths else ''}.")

@@ -1,48 +1,130 @@
 """How the input was understood, as plain data that the readers fill in as they go."""
 
-from collections.abc import Iterator
+import json
+import tomllib
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from isobole.errors import listed
+from isobole.errors import InputError, listed
+from isobole.io.accounts import Account, Cells
+from isobole.notices import Notice
 
+if TYPE_CHECKING:
+    from isobole.io.parts import Origin
+    from isobole.wells.readouts import Readout
 
-@dataclass
-class Account:
-    """One sheet, text file or frame."""
-
-    place: str
-    layout: str = ""
-    encoding: str = ""
-    columns: dict[str, str] = field(default_factory=dict)
-    """What each header was used as."""
-
-    def __str__(self) -> str:
-        used = [h if h == name else f"{h} as {name}" for h, name in self.columns.items()]
-        encoding = f" in {self.encoding}" if self.encoding else ""
-        columns = f" ({listed(used, most=20)})" if used else ""
-        return f"{self.place}: {self.layout or 'no data'}{encoding}{columns}."
+FILE = "reading.toml"
+_PREAMBLE = """\
+# How isobole understood its input. Edit [options] if it is wrong, and give this file as the
+# option `reading` to read the same files, or others like them, in that way.
+# The rest is a record: changing it has no effect.
+"""
 
 
 @dataclass
 class Reading:
     """How the input was understood. An empty one stands for wells that needed no reading."""
 
-    sheets: list[Account] = field(default_factory=list)
-    readout: str = ""
+    accounts: dict[object, Account] = field(default_factory=dict, repr=False)
+    options: dict[str, Any] = field(default_factory=dict)
+    """The reading options that give this reading again."""
+    scales: dict[str, str] = field(default_factory=dict)
+    """Each scale that responses were read on, with the evidence for it."""
+    settled_scale: str | None = None
+    """The scale in `options`, if it came from the evidence and not from the user."""
+    readout: "Readout | None" = None
     units: dict[str, str] = field(default_factory=dict)
     """Each drug's unit, as it was typed."""
+    design: dict[str, str] = field(default_factory=dict)
+    """What makes a `sample`, a `run` and a `technical replicate`."""
+
+    @property
+    def sheets(self) -> list[Account]:
+        return list(self.accounts.values())
 
     def __str__(self) -> str:
-        lines = list(map(str, self.sheets[:3]))
-        lines += [f"And {len(self.sheets) - 3:,} more."] if len(self.sheets) > 3 else []
-        lines += [f"Readout: {self.readout}."] if self.readout else []
-        lines += [f"Doses: {listed(sorted(set(self.units.values())))}."] if self.units else []
+        alike: dict[object, list[Account]] = {}
+        for sheet in self.sheets:
+            alike.setdefault((sheet.layout, *sheet.columns, *sheet.unused), []).append(sheet)
+        lines = []
+        for first, *rest in alike.values():
+            names = [one.sheet if one.file == first.file else one.place for one in rest]
+            lines += [str(first), f"  Likewise: {listed(names, most=3)}." if rest else ""]
+        for scale, grounds in self.scales.items():
+            words = "raw signal" if scale == "raw" else scale.replace("-", " ")
+            dead = self.readout and self.readout.kind == "dead"
+            words = words.replace("inhibition", "dead, with its background") if dead else words
+            lines.append(f"Read the response as {words} ({grounds}).")
+        last = [f"{what.capitalize()}s: {how}." for what, how in self.design.items()]
+        last += [f"Doses in {listed(sorted(set(self.units.values())))}."] if self.units else []
+        return "\n".join(filter(None, [*lines, " ".join(last)]))
+
+    def to_toml(self) -> str:
+        readout = self.readout._asdict() if self.readout else {}
+        tables: list[tuple[str, Mapping[str, object]]] = [
+            ("[options]", self.options),
+            ("[readout]", readout | {"scales": self.scales, "settled_scale": self.settled_scale}),
+            ("[units]", self.units),
+            ("[design]", self.design),
+        ]
+        fields = ("file", "sheet", "layout", "encoding", "used", "passed_over")
+        tables += [("[[sheets]]", {n: getattr(one, n) for n in fields}) for one in self.sheets]
+        lines = [_PREAMBLE]
+        for title, table in tables:
+            known = {name: value for name, value in table.items() if value not in (None, "")}
+            lines += [title, *_assignments(known), ""]
         return "\n".join(lines)
+
+    def save(self, path: str | Path) -> None:
+        """Write it as TOML, which the option `reading` takes."""
+        from isobole.io.write import replacing  # The command's options need no Polars.
+
+        with replacing(path) as scratch:
+            scratch.write_text(self.to_toml(), encoding="utf-8", errors="replace")
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Reading":
+        """The part of a saved reading that applies to other files."""
+        try:
+            saved = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+            settled = saved.get("readout", {}).get("settled_scale")
+            return cls(options=dict(saved["options"]), settled_scale=settled)
+        except KeyError:
+            raise InputError("There is no [options], so this is no reading.", place=path) from None
+        except (OSError, ValueError, TypeError, AttributeError) as error:
+            raise InputError(f"The saved reading cannot be read ({error}).", place=path) from None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Told(Notice):
+    """The notice that shows a Reading. A result that keeps its notices can so save it."""
+
+    reading: Reading = field(default_factory=Reading)
+
+
+def _assignments(table: Mapping[str, object]) -> list[str]:
+    def name(key: str) -> str:
+        return key if key.isascii() and key.isidentifier() else _toml(key)
+
+    return [f"{name(key)} = {_toml(value)}" for key, value in table.items()]
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, Cells):
+        value = {"cells": str(value.box), "what": value.what, "text": value.text}
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(_assignments(value))} }}"
+    if isinstance(value, list) and value and isinstance(value[0], Cells):
+        return "".join(["[\n", *(f"    {_toml(one)},\n" for one in value), "]"])
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 _current: ContextVar[Reading | None] = ContextVar("reading", default=None)
+_account: ContextVar[Account | None] = ContextVar("account", default=None)
 
 
 @contextmanager
@@ -59,8 +141,19 @@ def current() -> Reading:
     return _current.get() or Reading()
 
 
-def account_of(place: object) -> Account:
-    sheets = current().sheets
-    if not (found := [one for one in sheets if one.place == str(place)]):
-        sheets += (found := [Account(str(place))])
-    return found[0]
+def account_of(origin: "Origin") -> Account:
+    return current().accounts.setdefault(origin, Account(str(origin.path or ""), origin.sheet))
+
+
+@contextmanager
+def accounting(origin: "Origin") -> Iterator[Account]:
+    """Inside, `account()` is that of this sheet."""
+    token = _account.set(own := account_of(origin))
+    try:
+        yield own
+    finally:
+        _account.reset(token)
+
+
+def account() -> Account:
+    return _account.get() or Account()

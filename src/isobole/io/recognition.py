@@ -19,16 +19,19 @@ from isobole.io.parts import (
     Origin,
     Part,
     PlateMap,
+    PlateRead,
 )
+from isobole.io.plates.checkerboards import describes_checkerboards, read_checkerboards
 from isobole.io.plates.maps import find_map_layers, map_from_layers, read_manifest
-from isobole.io.plates.reads import OnlyCalculatedError, find_plate_reads
-from isobole.io.reading import account_of
+from isobole.io.plates.reads import OnlyCalculatedError, as_reads, find_plate_reads
+from isobole.io.reading import account_of, accounting
 from isobole.io.tables.headers import find_header, key, widest_row
 from isobole.io.tables.long import read_long_table, table_under
 from isobole.io.tools.batchie import read_batchie
 from isobole.io.tools.databases import read_almanac, read_gdsc
 from isobole.io.tools.dispensers import read_d300e
-from isobole.notices import note
+from isobole.io.tools.softmax import is_softmax, softmax_reads
+from isobole.notices import note, warn
 from isobole.plugins import installed
 from isobole.remedies import Option
 from isobole.wells.checks import as_polars
@@ -75,8 +78,11 @@ def parts_of_file(path: Path, options: ReadOptions, *, is_map: bool = False) -> 
             if reader.recognises(path):
                 return parts_of_sheet(FrameSheet(path, as_polars(reader.read(path))), options)
         if start.startswith(HDF5):
+            account_of(Origin(path)).layout = "a batchie screen"
             return [read_batchie(path)]
         sheets = open_sheets(path, options.sheet)
+        if any("Simulated" in row for s in sheets if s.origin.sheet == "Summary" for row in s.head):
+            warn("simulated-run", "The report says Simulated: nothing was dispensed.", place=path)
     parts: list[Part] = []
     skipped, refusal = [], None
     for sheet in _without_repeats(sheets):
@@ -112,17 +118,30 @@ def parts_of_sheet(sheet: Sheet, options: ReadOptions) -> list[Part]:
 
 
 def _recognised(sheet: Sheet, options: ReadOptions, is_map: bool) -> list[Part]:
-    found = (
-        _known_format(sheet, options)
-        or read_long_table(sheet, find_header(sheet.head, options.headers), options)
-        or (None if sheet.typed else find_map_layers(sheet, is_map=is_map))
-        or (None if sheet.typed else find_dose_matrices(sheet, options))
-        or find_pair_matrix(sheet, options)
-        or find_plate_reads(sheet, options)
-    )
-    parts: list[Part] = as_list(found)
-    account_of(sheet.origin).layout = parts[0].layout if parts else ""
+    with accounting(sheet.origin) as account:
+        found = (
+            _known_format(sheet, options)
+            or _instrument_reads(sheet, options)
+            or read_long_table(sheet, find_header(sheet.head, options.headers), options)
+            or (None if sheet.typed else find_map_layers(sheet, is_map=is_map))
+            or (None if sheet.typed else find_dose_matrices(sheet, options))
+            or find_pair_matrix(sheet, options)
+            or find_plate_reads(sheet, options)
+        )
+        parts: list[Part] = as_list(found)
+        account.layout = account.layout or (parts[0].layout if parts else "")
+        account.close(sheet.head if account.boxes or sheet.typed else sheet.rows)
     return parts
+
+
+def _instrument_reads(sheet: Sheet, options: ReadOptions) -> list[PlateRead]:
+    """SoftMax Pro's tables of groups would pass for a table of wells."""
+    if not is_softmax(sheet.head):
+        return []
+    if not (found := list(softmax_reads(sheet.rows))):
+        raise InputError("This SoftMax Pro export has no plate section. Export the raw plates too.")
+    account_of(sheet.origin).layout = "SoftMax Pro's plate reads"
+    return as_reads(sheet, found, options)
 
 
 def _known_format(sheet: Sheet, options: ReadOptions) -> Part | None:
@@ -130,6 +149,8 @@ def _known_format(sheet: Sheet, options: ReadOptions) -> Part | None:
         keys = {key(text) for text in row if text[:1].isalpha()}
         if len(keys) < 2 or keys & _LONG_TABLE:
             continue
+        if describes_checkerboards(row):
+            return read_checkerboards(sheet.origin, table_under(sheet, header), options)
         for names, read in _FORMATS.items():
             if keys.issuperset(names.split()):
                 return read(sheet.origin, table_under(sheet, header), options)
@@ -141,7 +162,12 @@ def _known_format(sheet: Sheet, options: ReadOptions) -> Part | None:
 
 def _without_repeats(sheets: list[Sheet]) -> list[Sheet]:
     """A D300e report shows the same run on several sheets, most fully on this one."""
-    return [sheet for sheet in sheets if key(sheet.origin.sheet) == "tabulardetail"] or sheets
+    for name in ("tabulardetail", "tabular"):
+        if found := [sheet for sheet in sheets if key(sheet.origin.sheet) == name]:
+            for other in (sheet for sheet in sheets if sheet not in found):
+                account_of(other.origin).layout = "the same run again, so not read"
+            return found
+    return sheets
 
 
 def _readers(given: Reader | str | None) -> list[Reader]:
@@ -159,7 +185,9 @@ def _unknown(sheets: list[Sheet]) -> InputError:
     head = max((sheet.head for sheet in sheets), key=lambda rows: max(map(len, rows)))
     start = listed((text[:40] for text in filled(head[widest_row(head)])), most=15)
     return InputError(
-        f"No table of wells, dose matrix, plate read or plate map was found. The columns seem to "
-        f"be: {start}. A table needs drug1, dose1, drug2, dose2 and viability; name others as in ",
-        column("drug1"),
+        "No table of wells, dose matrix, plate read or plate map was found. The widest line is: "
+        f"{start}. A table has a header such as drug1, dose1, drug2, dose2, viability; if yours "
+        "has other words, name its doses and response, as in ",
+        Option("columns", {"dose1": "HEADER", "dose2": "HEADER", "response": "HEADER"}),
+        ". A matrix has a row of doses, and a column of doses below the cell to their left.",
     )

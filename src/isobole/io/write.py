@@ -14,7 +14,9 @@ from isobole.errors import InputError, located
 from isobole.io.cells.escaping import escaped
 from isobole.io.cells.workbooks import save_workbook
 from isobole.io.options import FilePath
+from isobole.io.reading import FILE, Told
 from isobole.io.scales import with_scale_stated
+from isobole.notices import Notice
 
 _SECONDS_BETWEEN_TRIES = (0.1, 0.3, 0.6)
 _LONGEST_ON_WINDOWS = 240
@@ -31,8 +33,12 @@ def sparing(inputs: Iterable[Path]) -> Iterator[None]:
         _spared.reset(token)
 
 
+def _is_spared(path: Path) -> bool:
+    return path.is_file() and any(one.exists() and one.samefile(path) for one in _spared.get())
+
+
 def refuse_if_spared(path: FilePath) -> None:
-    if Path(path).is_file() and any(one.exists() and one.samefile(path) for one in _spared.get()):
+    if _is_spared(Path(path)):
         raise InputError(f"{path}: This is one of the inputs. Give another output.")
 
 
@@ -121,6 +127,18 @@ def write_tables(tables: Mapping[str, pl.DataFrame], folder: FilePath) -> None:
         require_writable(Path(folder, name))
     for name, table in tables.items():
         write_table(table, Path(folder, name))
+
+
+def write_reading(notices: Iterable[Notice], output: FilePath) -> None:
+    """Save how the files were read: in a folder of results, or beside a table.
+
+    A reading that was given as an input stays as its user edited it.
+    """
+    output = Path(output)
+    path = output / FILE if output.is_dir() else output.with_suffix(f".{FILE}")
+    reading = next((notice.reading for notice in notices if isinstance(notice, Told)), None)
+    if reading and any(sheet.file for sheet in reading.sheets) and not _is_spared(path):
+        reading.save(path)
 
 
 def write_workbook(

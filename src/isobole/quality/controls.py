@@ -10,7 +10,15 @@ from isobole.numerics.robust import MAD_TO_SD
 from isobole.quality.agreement import departures
 from isobole.remedies import Option, Part
 from isobole.wells.names import folded
-from isobole.wells.schema import EMPTY, NEGATIVE, POSITIVE, TREATED, has_doses
+from isobole.wells.schema import (
+    DAY_ZERO,
+    EMPTY,
+    NEGATIVE,
+    POSITIVE,
+    TREATED,
+    UNFITTED_ROLES,
+    has_doses,
+)
 
 EVERY_PLATE = "all"
 GOOD_Z_PRIME = 0.5
@@ -58,9 +66,10 @@ def described_wells(wells: pl.DataFrame) -> pl.DataFrame:
     if "signal" not in wells.columns:
         wells = wells.with_columns(signal=pl.lit(None, pl.Float64))
     given, untreated = folded("role"), pl.col("drug1").is_null()
+    wells = wells.with_columns(pl.when(given.ne_missing(DAY_ZERO)).then("plate"))  # No assay plate.
     role = (
-        pl.when(given.is_in([NEGATIVE, POSITIVE, EMPTY]))
-        .then(given)
+        pl.when(given.is_in([NEGATIVE, *UNFITTED_ROLES]))
+        .then(given.replace(DAY_ZERO, EMPTY))
         .when(untreated)
         .then(pl.lit(NEGATIVE))
         .otherwise(pl.lit(TREATED))

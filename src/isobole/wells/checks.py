@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from isobole.errors import InputError, NoRowsError, listed
-from isobole.remedies import Part
+from isobole.remedies import Option, Part
 from isobole.wells.schema import (
     DOSE_COLUMNS,
     NUMBER_COLUMNS,
@@ -19,6 +19,10 @@ LINE = "_line"
 """A reader may add this column, so that messages give the line of the file, not the data row."""
 
 _INVISIBLE = {"\u00a0": " ", "\u202f": " ", "\u200b": "", "\ufeff": ""}
+_NEGATIVE_DOSE = (
+    "A dose cannot be negative. If these are logarithms, say so, as in ",
+    Option("dose_unit", "log10 M"),
+)
 MISSING_WORDS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "nd", "n.d."]
 
 
@@ -49,15 +53,20 @@ def checked(frame: Frame, required: Sequence[str]) -> pl.DataFrame:
 
 def refuse(table: pl.DataFrame, wrong: pl.Expr | pl.Series, column: str, *remedy: Part) -> None:
     """Raise an InputError that names the first row where `wrong` holds, if there is one."""
+    if found := first_wrong(table, wrong, column):
+        raise InputError(f"{found} ", *remedy)
+
+
+def first_wrong(table: pl.DataFrame, wrong: pl.Expr | pl.Series, column: str) -> str:
+    """A sentence on the first row where `wrong` holds; empty if there is none."""
     rows = table.select(wrong).to_series().arg_true()
     if rows.is_empty():
-        return
+        return ""
     row = rows[0]
     place = f"line {table[LINE][row]}" if LINE in table.columns else f"data row {row + 1}"
     value = table[column][row]
     others = f" (and {len(rows) - 1:,} more like it)" if len(rows) > 1 else ""
-    shown = "empty" if value is None else repr(value)
-    raise InputError(f"In {place}, {column} is {shown}{others}. ", *remedy)
+    return f"In {place}, {column} is {'empty' if value is None else repr(value)}{others}."
 
 
 def as_polars(frame: Frame) -> pl.DataFrame:
@@ -105,7 +114,7 @@ def _as_numbers(table: pl.DataFrame, name: str) -> pl.Series:
 def _check_treatment(table: pl.DataFrame, drug: str, dose: str) -> None:
     if dose not in table.columns:
         raise InputError(f"There is a column {drug} but no column {dose}. Add it.")
-    refuse(table, pl.col(dose) < 0, dose, "A dose cannot be negative: give it unlogged.")
+    refuse(table, pl.col(dose) < 0, dose, *_NEGATIVE_DOSE)
     nameless = pl.col(drug).is_null() & (pl.col(dose) > 0)
     refuse(table, nameless, drug, f"Name the drug, or set {dose} to 0.")
     doseless = pl.col(drug).is_not_null() & pl.col(dose).is_null()

@@ -5,8 +5,15 @@ from collections.abc import Sequence
 import polars as pl
 
 from isobole.errors import listed
-from isobole.notices import note
-from isobole.wells.schema import MATRIX
+from isobole.notices import note, warn
+from isobole.wells.schema import MATRIX, slots_of
+
+_JOINERS = r"[\s_\p{Pd}−]"
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_DATE = (
+    rf"(?i)^(?:(?:19|20)\d\d-[01]\d-[0-3]\d(?:[ T]00:00:00.*)?|\d\d?[-. ]+{_MONTH}(?:-\d+)?|"
+    rf"{_MONTH}-\d\d|\d\d?[/.]\d\d?[/.](?:19|20)\d\d)$"
+)
 
 
 def folded(column: str | pl.Expr) -> pl.Expr:
@@ -41,6 +48,27 @@ def unify_names(table: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
     respelled = dict(spellings.select("name", "usual").iter_rows())
     note("respelled", f"Read {listed((f'{old!r} as {new!r}' for old, new in respelled.items()))}.")
     return table.with_columns(pl.col(columns).replace(respelled))
+
+
+def point_out_names(table: pl.DataFrame) -> None:
+    """Warn of names that may be one name, and of those that a spreadsheet made into dates."""
+    drugs = [f"drug{slot}" for slot in slots_of(table)]
+    for kind, columns in (("sample", ["sample"]), ("drug", drugs)):
+        names = pl.concat(table[column].unique() for column in columns).drop_nulls().unique().sort()
+        bare = folded("name").str.replace_all(_JOINERS, "")
+        groups = names.to_frame("name").group_by(bare.alias("bare"), maintain_order=True).all()
+        if alike := [" and ".join(own) for own in groups["name"].to_list() if len(own) > 1]:
+            warn(
+                "similar-names",
+                f"These {kind}s differ only by a hyphen, a dash or a space, and are kept apart: "
+                f"{listed(alike, most=4)}. If they are one, spell them alike.",
+            )
+        if len(dates := names.filter(names.str.contains(_DATE))):
+            warn(
+                "date-names",
+                f"These {kind}s are dates: {listed(dates, most=4)}. A spreadsheet does that to "
+                "names such as SEPT2 and 1-3. Format the cells as text, and type them again.",
+            )
 
 
 def numbered_names(table: pl.DataFrame, *groups: Sequence[str]) -> pl.DataFrame:

@@ -29,6 +29,11 @@ TARGET, CONTROL = "target", "control"
 SAMPLE_ROLE = "sample_role"
 """The column in which a campaign's wells say which of the two their sample is, if either."""
 
+DAY_ZERO = "day0"
+"""The role of a well that was read at the time of dosing. As a column, it is the level of those
+wells on each later well's scale of viability."""
+UNFITTED_ROLES = [POSITIVE, EMPTY, DAY_ZERO]
+
 
 class PandasFrame(Protocol):
     def to_dict(self) -> Any: ...

@@ -8,10 +8,9 @@ from isobole.wells.checks import checked, refuse
 from isobole.wells.names import folded, unify_names
 from isobole.wells.schema import (
     CONDITION,
-    EMPTY,
     MATRIX,
     PAIR_COLUMNS,
-    POSITIVE,
+    UNFITTED_ROLES,
     WELL_COLUMNS,
     Frame,
     drug_count,
@@ -53,7 +52,7 @@ def readout_of(table: pl.DataFrame) -> str:
 def measurements(table: pl.DataFrame) -> pl.DataFrame:
     """The rows that a fit can use: those with a reading, less dead controls and empty wells."""
     if "role" in table.columns:
-        table = table.filter(~folded("role").is_in([POSITIVE, EMPTY]).fill_null(False))
+        table = table.filter(~folded("role").is_in(UNFITTED_ROLES).fill_null(False))
     readout = readout_of(table)
     if unread := table[readout].null_count():
         if unread == table.height:

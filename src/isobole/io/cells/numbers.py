@@ -5,16 +5,14 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from isobole.errors import listed
+from isobole.errors import Answer, Question, listed
 from isobole.notices import warn
-from isobole.remedies import Option
-from isobole.wells.checks import MISSING_WORDS, refuse
+from isobole.wells.checks import MISSING_WORDS, first_wrong, refuse
 from isobole.wells.units import parse_unit
 
 _QUANTITY = r"^([+\-−]?(?:[0-9][0-9.,'\s]*|[.,][0-9]+)(?:[eE][+\-−]?[0-9]+)?)\s*([^0-9\s.,].*)?$"
 _QUANTITY_CELL = re.compile(_QUANTITY)
-_OUT_OF_RANGE = r"(?i)^(ovrflw|over|overflow|#sat|missed|invalid|\?+)$"
-_SAY_WHICH = "That mark may be for decimals or thousands. Say which with ", Option("decimal")
+_OUT_OF_RANGE = r"(?i)^(ovrflw|over|overflow|#sat|missed|invalid|\?+|#[a-z/0]+[!?])$"
 _GROUPED = r"^[+-]?[1-9][0-9]{{0,2}}(?:[{mark}][0-9]{{3}})+(?:[{other}][0-9]*)?$"
 _EITHER = r"^[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$"
 
@@ -37,7 +35,7 @@ def split_units(column: pl.Series, *, percent: bool = False) -> tuple[pl.Series,
     if column.dtype != pl.String or _is_plain(column):
         return column, none
     number, unit = column.str.extract_groups(_QUANTITY).struct.unnest()
-    known = ["%"] if percent else list(filter(parse_unit, unit.drop_nulls().unique()))
+    known = ["%", *([] if percent else filter(parse_unit, unit.drop_nulls().unique()))]
     stated = unit.is_in(known).fill_null(False)
     return number.zip_with(stated, column).alias(column.name), unit.zip_with(stated, none)
 
@@ -50,9 +48,8 @@ def with_numbers(
     Overflow is missing. Other text is refused if `strict`, and otherwise missing with a warning.
     """
     text = [name for name in names if table[name].dtype == pl.String]
-    if decimal is None and "signal" in text:
-        _refuse_possible_thousands(table)
     if decimal is None and all(_is_plain(table[name]) for name in text):
+        _ask_if_points_may_group(table, text)
         return table.with_columns(pl.col(names).cast(pl.Float64))
     cleaned = table.with_columns(_cleaned(pl.col(name)) for name in text)
     decimal = decimal or _decimal_mark(cleaned, text)
@@ -68,16 +65,27 @@ def with_own_types(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     return table.with_columns(_own_type(table[n]) for n in names if table[n].dtype == pl.String)
 
 
-def _refuse_possible_thousands(table: pl.DataFrame) -> None:
-    """Counts such as 798 beside 2.208 and 161.495 may have points between their thousands."""
-    signals = table["signal"]
-    if (
-        signals.str.contains(".", literal=True).any()
-        and signals.str.contains(r"^[1-9][0-9]{2}$").any()
-    ):
-        either = signals.str.contains(_EITHER.format(mark="."))
-        if (either | ~signals.str.contains("[.,]")).all():
-            refuse(table, either, "signal", *_SAY_WHICH)
+def _ask_if_points_may_group(table: pl.DataFrame, names: Sequence[str]) -> None:
+    """With no number that must be a decimal, 1.000 beside 100, or as a dose, may be a thousand."""
+    either = {name: pl.col(name).str.contains(_EITHER.format(mark=".")) for name in names}
+    decimals = [pl.col(name).str.contains(".", literal=True) & ~either[name] for name in names]
+    for rows in (table.head(1000), table):
+        if not names or rows.select(pl.any_horizontal(decimals).any()).item():
+            return
+    for name in names:
+        whole = table[name].str.contains(r"^[1-9][0-9]{0,2}$").any()
+        if whole or (name.startswith("dose") and table[name].is_in(["0"]).any()):
+            _ask_for_the_mark(table, name, ".")
+
+
+def _ask_for_the_mark(table: pl.DataFrame, name: str, mark: str) -> None:
+    if found := first_wrong(table, pl.col(name).str.contains(_EITHER.format(mark=mark)), name):
+        own, other = ("point", "comma")[:: 1 if mark == "." else -1]
+        raise Question(
+            f"{found} The {own} may mark decimals or thousands.",
+            kind="decimal-mark",
+            answers=[Answer("decimals", {"decimal": own}), Answer("thousands", {"decimal": other})],
+        )
 
 
 def _own_type(column: pl.Series) -> pl.Series:
@@ -115,10 +123,10 @@ def _decimal_mark(table: pl.DataFrame, names: Sequence[str]) -> str:
         return bool(table.select(pl.any_horizontal(sure).any()).item())
 
     comma, point = shown(",", "."), shown(".", ",")
-    open_marks = "," if comma == point else "." if comma else ""
-    for name in names if open_marks else ():
-        either = pl.col(name).str.contains(_EITHER.format(mark=open_marks))
-        refuse(table, either, name, *_SAY_WHICH)
+    for name in names if comma == point else ():
+        _ask_for_the_mark(table, name, ",")
+    if not (comma or point):
+        _ask_if_points_may_group(table, names)
     return "either" if comma and point else "comma" if comma else "point"
 
 
@@ -139,5 +147,9 @@ def _checked(table: pl.DataFrame, numbers: pl.Series, strict: bool) -> pl.Series
         refuse(table, wrong, numbers.name, "Write a number there, or leave the cell empty.")
     if unread.any():
         words = listed(text.filter(unread).unique(maintain_order=True), most=4)
-        warn("missing-cells", f"Read {unread.sum():,} cells as missing, not as zero: {words}.")
+        first = first_wrong(table, unread, numbers.name)
+        warn(
+            "missing-cells",
+            f"Read {unread.sum():,} cells as missing, not as zero: {words}. " + first,
+        )
     return numbers

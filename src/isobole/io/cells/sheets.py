@@ -15,9 +15,10 @@ from charset_normalizer import from_bytes
 
 from isobole.errors import InputError
 from isobole.io import limits
+from isobole.io.accounts import Box
 from isobole.io.cells.escaping import ESCAPED, unescaped
 from isobole.io.parts import Origin
-from isobole.io.reading import account_of
+from isobole.io.reading import account, account_of
 from isobole.wells.checks import LINE, stripped
 
 Row = list[str]
@@ -61,7 +62,9 @@ class Sheet(ABC):
                 column = pl.repeat(None, cells.height, dtype=pl.String, eager=True)
             if name or column.null_count() < len(column):
                 name = name or f"column {index + 1}"
-                named[f"{name} [{index + 1}]" if name in named else name] = column
+                name = f"{name} [{index + 1}]" if name in named else name
+                named[name] = column
+                account().boxes[name] = Box(header, index, header + cells.height, index)
         table = pl.DataFrame(named)
         used = table.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         table = table.with_row_index(LINE, header + 2)
@@ -90,6 +93,8 @@ class FrameSheet(Sheet):
         return self.frame
 
     def table(self, header: int) -> pl.DataFrame:
+        columns = enumerate(self.frame.columns)
+        account().boxes = {name: Box(0, n, self.frame.height, n) for n, name in columns}
         return self.frame
 
 
@@ -152,8 +157,10 @@ class TextSheet(Sheet):
         return cells
 
     def _decoded(self, data: bytes) -> str:
-        # Left free to choose, a detector takes the lone µ of µM for Chinese.
-        best = from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=1.0).best()
+        # Left free to choose, a detector takes the lone µ of µM for Chinese. Nearly any
+        # bytes are valid Windows-1252, so the order of the encodings decides, and not its score.
+        found = from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=1.0)
+        best = min(found, key=lambda one: list(_ENCODINGS).index(one.encoding), default=None)
         if best is None:
             raise InputError("The file is not text, Excel or Parquet. Save it as CSV in UTF-8.")
         account_of(self.origin).encoding = _ENCODINGS[best.encoding]
@@ -161,7 +168,9 @@ class TextSheet(Sheet):
 
     def _split(self, text: str, most: int | None = None) -> list[Row]:
         lines = csv.reader(
-            io.StringIO(text, newline=None), delimiter=self.separator, skipinitialspace=True
+            io.StringIO(_lone_quotes_kept(text, self.separator), newline=None),
+            delimiter=self.separator,
+            skipinitialspace=True,
         )
         try:
             rows = [[cell.strip() for cell in row] for row in islice(lines, most)]
@@ -189,17 +198,24 @@ class TextSheet(Sheet):
                 glob=False,
             ).slice(1)
 
-        if self.plain:
+        if self.plain and not self._has_odd_quotes():
             with suppress(pl.exceptions.ComputeError):  # Polars reads only UTF-8.
                 return parse(self.path)
-        text = self._decoded(self.path.read_bytes())
+        text = _lone_quotes_kept(self._decoded(self.path.read_bytes()), self.separator)
         return parse(text.replace("\r\n", "\n").replace("\r", "\n").encode())
+
+    def _has_odd_quotes(self) -> bool:
+        with self.path.open("rb") as file:
+            if not any(b'"' in chunk for chunk in iter(lambda: file.read(_SMALL_BYTES), b"")):
+                return False
+        data = self.path.read_bytes().translate(None, bytes(set(range(256)) - set(b'"\n')))
+        return b'"' in data.replace(b'""', b"")
 
 
 def cells_of(rows: Sequence[Row]) -> pl.DataFrame:
     """Rows of any lengths as a frame of text."""
     width = max(map(len, rows), default=0)
-    limits.SHEET_CELLS.check(width * len(rows))
+    limits.check_extent(len(rows), width, sum(map(len, rows)))
     columns = zip_longest(*rows, fillvalue="")
     return pl.DataFrame([pl.Series(str(i), cells, pl.String) for i, cells in enumerate(columns)])
 
@@ -221,6 +237,32 @@ def _as_rows(cells: pl.DataFrame) -> list[Row]:
     return [list(row) for row in cells.cast(pl.String).fill_null("").iter_rows()]
 
 
+def _lone_quotes_kept(text: str, separator: str) -> str:
+    """A ditto or inch mark is text: a quotation that would swallow a whole row is none."""
+    if '"' not in text:
+        return text
+    text, mark = text.replace("\r\n", "\n").replace("\r", "\n"), re.escape(separator)
+    quoted = re.compile(rf'(?<![^{mark}\n]) *"((?:[^"]++|"")*+)("?)|"')
+    rest_of_cell = re.compile(rf"[^{mark}\n]*")
+    pieces, done, at = [], 0, 0
+    while match := quoted.search(text, at):
+        start, at = match.span()
+        if match[1] is None:  # Inside a cell, as in 5" dish. Polars wants the cell quoted.
+            start = max(text.rfind(separator, done, at), text.rfind("\n", done, at), done - 1) + 1
+            if text[start : start + 2] == '="':
+                continue
+        elif match[2]:
+            if "\n" not in match[1]:
+                continue
+            line = text[text.rfind("\n", 0, start) + 1 : text.index("\n", start)]
+            if match[1].count(separator) < max(line.count(separator), 1):
+                continue
+        cell = next(rest_of_cell.finditer(text, start))[0]
+        pieces += [text[done:start], '"', cell.replace('"', '""'), '"']
+        done = at = start + len(cell)
+    return "".join([*pieces, text[done:]])
+
+
 def _as_typed(text: str) -> str:
     """Undo both ways of protecting text from a spreadsheet."""
     protected = text.startswith('="') and text.endswith('"')
@@ -237,7 +279,8 @@ def _separator(text: str) -> str:
         return present[0]
 
     def merit(separator: str) -> tuple[bool, int]:
-        rows = list(filter(None, csv.reader(io.StringIO(text, newline=None), delimiter=separator)))
+        lines = io.StringIO(_lone_quotes_kept(text, separator), newline=None)
+        rows = list(filter(None, csv.reader(lines, delimiter=separator)))
         cells = (text for row in rows if len(row) > 1 for text in row)
         divides_evenly = len(set(map(len, rows))) == 1 and len(rows[0]) > 1
         return divides_evenly, sum(not _SEPARATOR_IN_CELL.search(text) for text in cells)

@@ -3,6 +3,8 @@
 import math
 import re
 import zipfile
+import zlib
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,12 +12,17 @@ from xml.etree import ElementTree
 
 import polars as pl
 
-from isobole.errors import InputError, unknown
+from isobole.errors import InputError, listed, unknown
 from isobole.io import limits
+from isobole.io.accounts import Box, cell_name
+from isobole.io.cells.packed import Place, check_archive, examined
 from isobole.io.cells.sheets import CellSheet, Row, Sheet, cells_of
+from isobole.io.parts import Origin
+from isobole.io.reading import account_of
+from isobole.notices import warn
 from isobole.wells.names import fold
 
-_DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d+)"')
+_DAMAGED = zipfile.BadZipFile, zlib.error, ElementTree.ParseError, KeyError, RuntimeError
 _XML = "{urn:schemas-microsoft-com:office:spreadsheet}"
 
 
@@ -24,18 +31,25 @@ def excel_sheets(path: Path, only: str | None) -> list[Sheet]:
     import fastexcel
 
     try:
-        _check_unpacked_size(path)
+        check_archive(path)
         book = fastexcel.read_excel(path.read_bytes())
         sheets: list[Sheet] = []
-        for name in _chosen(book.sheet_names, only):
+        names = _chosen(book.sheet_names, only)
+        marks = examined(path, names)
+        for name in names:
             text = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            if text.width and (only or text.visible == "visible"):
-                numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
-                cells = _in_full(text.to_polars(), numbers.to_polars())
-                margin = range(text.selected_columns[0].absolute_index)
-                empty = (pl.lit(None, pl.String).alias(str(index)) for index in margin)
-                sheets.append(CellSheet(path, name, cells.select(*empty, pl.all())))
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, NotImplementedError):
+            if not (text.width and (only or text.visible == "visible")):
+                account_of(Origin(path, name)).layout = "hidden, so not read" if text.width else ""
+                continue
+            numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
+            cells = _in_full(text.to_polars(), numbers.to_polars())
+            margin = range(text.selected_columns[0].absolute_index)
+            empty = (pl.lit(None, pl.String).alias(str(index)) for index in margin)
+            cells = cells.select(*empty, pl.all())
+            valueless, percent = marks.get(name, ({}, []))
+            _name_valueless(valueless, Origin(path, name))
+            sheets.append(CellSheet(path, name, _as_percent(cells, percent)))
+    except (fastexcel.FastExcelError, *_DAMAGED):
         raise InputError(
             "The file is not a workbook that can be opened. Unpack it if it is an archive; "
             "otherwise save it again from Excel, without a password."
@@ -125,19 +139,30 @@ def _chosen(names: list[str], only: str | None) -> list[str]:
     return chosen
 
 
-def _check_unpacked_size(path: Path) -> None:
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        limits.WORKBOOK_BYTES.check(sum(part.file_size for part in archive.infolist()))
-        for part in archive.infolist():
-            if part.filename.startswith("xl/worksheets/sheet"):
-                with archive.open(part) as sheet:
-                    corner = _DIMENSION.search(sheet.read(4096))
-                if corner:
-                    letters = enumerate(reversed(corner[1]))
-                    columns = sum((letter - 64) * 26**place for place, letter in letters)
-                    limits.SHEET_CELLS.check(columns * int(corner[2]))
+def _name_valueless(cells: Mapping[Place, str], origin: Origin) -> None:
+    for place, text in cells.items():
+        account_of(origin).pass_over(Box.at(*place), "no value", text)
+    if cells:
+        shown = listed((f"{cell_name(*place)} ({text})" for place, text in cells.items()), most=4)
+        warn(
+            "valueless-cells",
+            f"These cells have no value, and are read as empty: {shown}. If they are needed, "
+            "open the workbook in Excel, correct any errors and save it.",
+            place=origin,
+        )
+
+
+def _as_percent(cells: pl.DataFrame, places: list[Place]) -> pl.DataFrame:
+    """Excel stores 85% as 0.85. It is read as it is shown."""
+    rows = defaultdict(list)
+    for row, column in places:
+        if row < cells.height and column < cells.width:
+            rows[column].append(row)
+    for column, own in rows.items():
+        text = cells.to_series(column)
+        shown = (text.cast(pl.Float64, strict=False) * 100).round_sig_figs(15).cast(pl.String) + "%"
+        cells = cells.with_columns(text.scatter(own, shown.fill_null(text).gather(own)))
+    return cells
 
 
 def _in_full(text: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
@@ -154,6 +179,7 @@ def _in_full(text: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
 
 def _xml_rows(sheet: ElementTree.Element) -> list[Row]:
     rows: list[Row] = []
+    width = filled = 0
     for row in sheet.iter(f"{_XML}Row"):
         rows += [[]] * _skipped(row, len(rows), limits.EXCEL_ROWS)
         cells: Row = []
@@ -162,7 +188,10 @@ def _xml_rows(sheet: ElementTree.Element) -> list[Row]:
             data = cell.find(f"{_XML}Data")
             merged = min(int(cell.get(f"{_XML}MergeAcross", 0)), limits.EXCEL_COLUMNS.most)
             cells += ["" if data is None else "".join(data.itertext()), *[""] * merged]
+            limits.EXCEL_COLUMNS.check(len(cells))
         rows.append(cells)
+        width, filled = max(width, len(cells)), filled + len(row)
+        limits.check_extent(len(rows), width, filled)
     return rows
 
 

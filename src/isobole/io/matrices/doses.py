@@ -1,133 +1,235 @@
-"""Matrices of doses (SynergyFinder, Combenefit or drawn by hand)."""
+"""Matrices of doses: SynergyFinder's, Combenefit's and those drawn by hand."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from isobole.errors import InputError
-from isobole.io.cells.numbers import is_dose, is_number
-from isobole.io.cells.sheets import Row, Sheet, cell, filled
+from isobole.errors import Answer, InputError, Question
+from isobole.io.accounts import Box, Cells
+from isobole.io.cells.sheets import Row, Sheet
+from isobole.io.matrices.blocks import Block, find_blocks, refuse_lost_numbers
+from isobole.io.matrices.labels import Labels, combenefit_labels, labels_of
 from isobole.io.options import ReadOptions
 from isobole.io.parts import Measured
+from isobole.io.reading import account, current
 from isobole.io.scales import Scale
 from isobole.io.tables.conforming import in_schema
-from isobole.io.tables.headers import UNDOSED, Columns, key, meaning, scale_of, split_unit
+from isobole.io.tables.factors import with_factors
+from isobole.io.tables.headers import Columns, is_mean, meaning
+from isobole.io.titles import read_title
 from isobole.notices import note
+from isobole.remedies import Option, Part
 from isobole.wells.checks import LINE
-from isobole.wells.units import parse_unit
 
-_LABELS = ("sample", "drug1", "drug2", "unit1", "unit2")
-_CELLS = ("dose1", "dose2", "viability")
-_ZERO = re.compile(r"0([.,]0*)?([eE][+-]?\d+)?\s*([^\d.,].*)?")
-
-
-class _Block(NamedTuple):
-    """`left` is the column of the row doses, and `lines` are the rows under the header."""
-
-    header: int
-    left: int
-    width: int
-    lines: list[int]
+_CELLS = {LINE: pl.Int64, "dose1": pl.String, "dose2": pl.String, "viability": pl.String}
+_TREATMENTS = ("drug1", "drug2", "unit1", "unit2")
 
 
 def find_dose_matrices(sheet: Sheet, options: ReadOptions) -> Measured | None:
     """Drug 1 runs down the rows, and drug 2 across the columns."""
     rows = sheet.rows
-    blocks = list(_blocks(rows))
-    records: list[tuple[object, ...]] = []
-    scale, since = Scale(), 0
-    for number, block in enumerate(blocks, 1):
-        end = block.lines[-1] + 1
-        if key("".join(next(filter(any, rows[end:]), []))) == "agent1" and len(blocks) == 1:
-            labels, scale = _combenefit_labels(rows[end:]), Scale(percent=True, inhibition=False)
-        else:
-            above = rows[since : block.header]
-            labels = _drawn_labels(rows, block, above) | _stated_labels(above)
-            said = [scale_of(text) for row in (*above, rows[block.header]) for text in filled(row)]
-            scale = next((one for one in said if one.inhibition is not None), scale)
-        cells = list(_cells(rows, block))
-        if not {"drug1", "drug2"} <= labels.keys():
-            if not records and not any(
-                _ZERO.fullmatch(a) and _ZERO.fullmatch(b) for _, a, b, _ in cells
-            ):
-                return None
-            labels = _unnamed(labels, block, len(blocks))
-        _refuse_cut_short(rows, block, end)
-        records += [(str(number), *map(labels.get, _LABELS), *one) for one in cells]
-        since = end
+    blocks = find_blocks(rows)
     _refuse_unread_matrix(rows, blocks)
+    if not blocks:
+        return None
+    labels = _all_labels(rows, blocks)
+    certain = labels[0].named in ("stated", "drawn") or blocks[0].has_untreated(rows)
+    if not (certain or ((labels[0].named or options.drug_names) and _is_series(rows, blocks[0]))):
+        return None
+    _name_drugs(blocks, labels, options)
+    kept = _without_summaries(rows, dict(enumerate(zip(blocks, labels, strict=True))))
+    _name_samples([own for _, own in kept.values()], sheet.origin.sheet, options)
+    _account_for(blocks, labels, kept)
+    refuse_lost_numbers(rows, blocks, account())
+    names = list(dict.fromkeys(name for _, own in kept.values() for name in own.values))
+    records = [
+        (str(number), *map(own.values.get, names), *one)
+        for number, (block, own) in enumerate(kept.values(), 1)
+        for one in block.cells(rows)
+    ]
     if not records:
         return None
-    schema = dict.fromkeys(("block", *_LABELS), pl.String) | {LINE: pl.Int64}
-    table = pl.DataFrame(records, schema | dict.fromkeys(_CELLS, pl.String), orient="row")
-    table = table.drop(name for name in _LABELS if table[name].is_null().all())
-    down, across = table.select("drug1", "drug2").row(0)
-    note("orientation", f"Read {down} down the rows and {across} across the columns.")
+    schema = dict.fromkeys(("block", *names), pl.String) | _CELLS
+    table = pl.DataFrame(records, schema, orient="row")
+    scales = {own.scale or Scale() for _, own in kept.values()}
+    scale = scales.pop() if len(scales) == 1 else Scale()
     table, scale = in_schema(table, Columns({}, {}, ["viability"], scale), options, typed=True)
-    return Measured(sheet.origin, table, scale, numbered_blocks=True)
+    spare = [name for name in names if not meaning(name)]
+    table = with_factors(table, spare, options, blocks_pool=True)
+    down, across = table.select("drug1", "drug2").row(0)
+    turn: list[Part] = (
+        []
+        if labels[0].named != "listed"
+        else [" If not, give ", Option("drug_names", [across, down])]
+    )
+    note("orientation", f"Read {down} down the rows and {across} across the columns.", *turn)
+    count = f"{len(kept)} dose matrices" if len(kept) > 1 else "a dose matrix"
+    account().layout = count
+    named_once = not any(own.named for own in labels[1:])
+    repeats = named_once or len(kept) < len(blocks) or all(own.is_run for own in labels)
+    return Measured(sheet.origin, table, scale, numbered_blocks=True, repeats=repeats)
 
 
-def _is_axis(text: str) -> bool:
-    return is_dose(text) or text.lower() in UNDOSED
+def _all_labels(rows: Sequence[Row], blocks: Sequence[Block]) -> list[Labels]:
+    """What a matrix does not say is as for the one above it, or else the one before it."""
+    if len(blocks) == 1 and (combenefit := combenefit_labels(rows, blocks[0])):
+        return [combenefit]
+    found: list[Labels] = []
+    columns: dict[int, dict[str, str]] = {}
+    for block in blocks:
+        listing = not found or found[0].named in ("listed", "")
+        own = labels_of(rows, block, _around(block, blocks), listing=listing)
+        own.values |= {"_title": own.title} if own.title else {}
+        above = columns.get(block.left, {})
+        columns[block.left] = above | own.values
+        if found:
+            before = found[-1].values | above
+            renamed = any(
+                own.values.get(n, before.get(n)) != before.get(n) for n in _TREATMENTS[:2]
+            )
+            dropped = ("Day", "replicate", "plate", *(_TREATMENTS if renamed else ()))
+            own.values = {n: value for n, value in before.items() if n not in dropped} | own.values
+            own.scale = own.scale or found[-1].scale
+        found.append(own)
+    return found
 
 
-def _blocks(rows: Sequence[Row]) -> Iterator[_Block]:
-    index = 0
-    while index < len(rows):
-        row, header = rows[index], index
-        index += 1
-        first = next((n for n, text in enumerate(row) if text and _is_axis(text)), 0)
-        if first == 0:
-            continue
-        gap = [*row, ""].index("", first)
-        width = next(n for n in reversed(range(gap)) if _is_axis(row[n])) - first + 1
-        if width == 1 and len(filled(row)) > 1:
-            continue
-        lines = []
-        for below in range(index, len(rows)):
-            if _is_axis(cell(rows[below], first - 1)):
-                lines.append(below)
-            elif any(rows[below]):
+def _around(block: Block, blocks: Sequence[Block]) -> Box:
+    """The cells above a block that belong to no other."""
+    level = [b for b in blocks if b.header <= block.lines[-1] and b.lines[-1] >= block.header]
+    left = max((b.right + 1 for b in level if b.right < block.left), default=0)
+    right = block.right if any(b.left > block.right for b in level) else 2**14
+    over = [b for b in blocks if b.lines[-1] < block.header and b.right >= left]
+    top = max((b.lines[-1] + 1 for b in over if b.left <= block.right), default=0)
+    return Box(top, left, block.header - 1, right)
+
+
+def _is_series(rows: Sequence[Row], block: Block) -> bool:
+    """Doses rise or fall along both axes, as a plate's readings would not."""
+    steps = [np.diff(_numbers(axis)) for axis in block.axes(rows)]
+    return all(len(step) > 1 and ((step > 0).all() or (step < 0).all()) for step in steps)
+
+
+def _numbers(texts: Sequence[str]) -> np.ndarray:
+    found = pl.Series(texts, dtype=pl.String).str.extract(r"^(-?[\d.,]+(?:[eE][+-]?\d+)?)")
+    return found.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
+
+
+def _name_drugs(blocks: Sequence[Block], labels: Sequence[Labels], options: ReadOptions) -> None:
+    if options.drug_names and len(options.drug_names) != 2:
+        raise InputError(Option("drug_names"), " takes two names for a matrix, the rows' first.")
+    given = dict(zip(_TREATMENTS, options.drug_names, strict=False))
+    for block, own in zip(blocks, labels, strict=True):
+        if given and labels[0].named not in ("stated", "drawn"):
+            was = [own.values.get(name) for name in _TREATMENTS]
+            if list(options.drug_names) == was[1::-1]:  # Each unit stays with its drug.
+                own.values = {n: v for n, v in own.values.items() if n not in _TREATMENTS}
+                own.values |= {n: v for n, v in (("unit1", was[3]), ("unit2", was[2])) if v}
+            own.values |= given
+        count = len({"drug1", "drug2"} & own.values.keys())
+        if count == 1 or (not count and any(other.named for other in labels)):
+            raise InputError(
+                f"The matrix in line {block.header + 1} does not name both drugs. Put rows "
+                "`Drug1:` (down the rows) and `Drug2:` above it, each with the name beside it."
+            )
+        if not count and len(blocks) > 1 and not (own.is_run or own.title or own.summary):
+            raise Question(
+                "The matrices do not name their drugs. If they are of different pairs, put rows "
+                "`Drug1:` and `Drug2:` above each. Otherwise put your names in place of A and B.",
+                kind="unnamed-drugs",
+                answers=[Answer("all are of one pair, rows first", {"drug_names": ["A", "B"]})],
+            )
+        if not count:
+            own.values |= {"drug1": "row drug", "drug2": "column drug"}
+            note(
+                "unnamed-drugs", "The matrix names no drugs. Name them with ", Option("drug_names")
+            )
+
+
+_Kept = dict[int, tuple[Block, Labels]]
+
+
+def _without_summaries(rows: Sequence[Row], found: _Kept) -> _Kept:
+    """A mean is no further run. It is the data only where the runs themselves are absent."""
+    groups: dict[object, list[int]] = {}
+    for number, (_, own) in found.items():
+        identity = map(own.values.get, ("drug1", "drug2", "sample", "duration", "_title"))
+        groups.setdefault(tuple(identity), []).append(number)
+    for numbers in groups.values():
+        first, *rest = (found[n] for n in numbers)
+        heads_the_sheet = is_mean(first[1].summary) and not any(own.is_run for _, own in rest)
+        if heads_the_sheet and not _is_mean_of(
+            rows, first[0], [b for b, o in rest if not o.summary]
+        ):
+            first[1].summary = ""  # Each matrix is a mean of its own wells.
+        plain = [n for n in numbers if not found[n][1].summary]
+        for end in (plain[-1], plain[0]) if len(plain) > 2 else ():
+            others = [found[n][0] for n in plain if n != end]
+            if not found[end][1].is_run and _is_mean_of(rows, found[end][0], others):
+                found[end][1].summary = "mean"
                 break
-        if len(lines) > (width == 1):
-            yield _Block(header, first - 1, width, lines)
-            index = lines[-1] + 1
+    kept: _Kept = {}
+    for numbers in groups.values():
+        plain = [n for n in numbers if not found[n][1].summary]
+        kept |= {n: found[n] for n in plain or numbers if plain or is_mean(found[n][1].summary)}
+    return dict(sorted(kept.items()))
 
 
-def _cells(rows: Sequence[Row], block: _Block) -> Iterator[tuple[int, str, str, str]]:
-    def dose(text: str) -> str:
-        return "0" if text.lower() in UNDOSED else text
-
-    for line in block.lines:
-        for column in range(block.left + 1, block.left + 1 + block.width):
-            if text := cell(rows[line], column):
-                yield line + 1, dose(rows[line][block.left]), dose(rows[block.header][column]), text
-
-
-def _refuse_cut_short(rows: Sequence[Row], block: _Block, end: int) -> None:
-    """Numbers beside or under a matrix may be a part of it whose dose could not be read."""
-    for line in block.lines:
-        outside = rows[line][: block.left] + rows[line][block.left + 1 + block.width :]
-        if any(map(is_number, outside)):
-            raise InputError(
-                f"Line {line + 1} has a number with no dose above it in line {block.header + 1}. "
-                "Give the dose, and put matrices under one another with nothing beside them."
-            )
-    for line in range(end, min(end + 2, len(rows))):
-        following = next(_blocks(rows[line : line + 4]), None)
-        if following and following.header == 0:
-            return
-        if sum(map(is_number, rows[line])) > max(1, block.width / 2):
-            raise InputError(
-                f"Line {line + 1} starts with {cell(rows[line], block.left)!r}, which is no dose. "
-                "Give the dose, or remove the line."
-            )
+def _is_mean_of(rows: Sequence[Row], block: Block, others: Sequence[Block]) -> bool:
+    if not others or any(other.axes(rows) != block.axes(rows) for other in others):
+        return False
+    own, *runs = ([text for *_, text in one.cells(rows)] for one in (block, *others))
+    if any(len(run) != len(own) for run in runs) or len(own) < 9:
+        return False
+    values = np.array([_numbers(run) for run in runs])
+    decimals = max(len(re.sub(r"^[^.,]*[.,]?|\D", "", text)) for text in own)
+    rounding = max(10.0**-decimals, 1e-9)
+    close = np.abs(_numbers(own) - values.mean(axis=0)).max() <= rounding
+    return bool(close and np.ptp(values, axis=0).mean() > 3 * rounding)
 
 
-def _refuse_unread_matrix(rows: Sequence[Row], blocks: Sequence[_Block]) -> None:
+def _name_samples(labels: Sequence[Labels], sheet: str, options: ReadOptions) -> None:
+    """Titles that differ and look like names are samples. Other differences are asked about."""
+    titles = [own.values.pop("_title", "") for own in labels]
+    stated = any("sample" in own.values for own in labels)
+    told = any(header.lower() == "title" for header in options.headers)
+    names = [read_title(title).may_be_a_name for title in titles]
+    like_names = any(names) and all(title and not title[0].islower() for title in titles)
+    if like_names and not (stated or told) and (len(set(titles)) > 1 or not options.sample_name):
+        for own, title in zip(labels, titles, strict=True):
+            own.values["sample"] = title
+        current().design["sample"] = "from the titles"
+        return
+    shown = [title or own.remark for own, title in zip(labels, titles, strict=True)]
+    if len(set(shown)) > 1 and (all(shown) or any(names)):
+        for own, title in zip(labels, shown, strict=True):
+            own.values["title"] = title or "untitled"
+    if not (stated or options.sample_name) and (named := read_title(sheet)).is_a_name:
+        for own in labels:
+            own.values["sample"] = named.rest
+        current().design["sample"] = "from the sheet's name"
+
+
+def _account_for(blocks: Sequence[Block], labels: Sequence[Labels], kept: _Kept) -> None:
+    for number, (block, own) in enumerate(zip(blocks, labels, strict=True)):
+        top, left, bottom, right = block.box
+        if number not in kept:
+            account().pass_over(block.box, "calculated from the runs", own.summary)
+            account().used += [Cells(box, what, text) for box, what, text in own.cells]
+            continue
+        account().use(Box(top + 1, left, bottom, left), "dose1", own.values["drug1"])
+        account().use(Box(top, left + 1, top, right), "dose2", own.values["drug2"])
+        account().use(Box(top + 1, left + 1, bottom, right), "response")
+        for box, what, text in own.cells:
+            account().use(box, what, text)
+        if own.named == "drawn":
+            account().use(Box.at(top, left), "drug1, drug2")
+
+
+def _refuse_unread_matrix(rows: Sequence[Row], blocks: Sequence[Block]) -> None:
     starts = [
         n
         for n, row in enumerate(rows)
@@ -139,48 +241,3 @@ def _refuse_unread_matrix(rows: Sequence[Row], blocks: Sequence[_Block]) -> None
                 f"No matrix follows line {start + 1}. Give a row of drug 2's doses after an empty "
                 "cell, then a row for each dose of drug 1."
             )
-
-
-def _stated_labels(above: Sequence[Row]) -> dict[str, str]:
-    labels = {}
-    for texts in map(filled, above):
-        name, *values = (
-            [part.strip() for part in texts[0].split(":", 1)] if len(texts) == 1 else texts or [""]
-        )
-        if filled(values) and (meant := meaning(name)):
-            labels[meant.name] = values[0]
-    shared = {"unit1": labels["unit"], "unit2": labels["unit"]} if "unit" in labels else {}
-    return shared | labels
-
-
-def _drawn_labels(rows: Sequence[Row], block: _Block, above: Sequence[Row]) -> dict[str, str]:
-    """Names in the corner, as in `A \\ B`, or beside the row doses and above the column doses."""
-    corner = rows[block.header][block.left]
-    names = re.split(r"\s*\\\s*|\s+/\s+", corner)
-    if len(names) != 2:
-        beside = {text for line in block.lines for text in filled(rows[line][: block.left])}
-        over = filled(above[-1][block.left + 1 :]) if above and not cell(above[-1], 0) else []
-        side = beside or set(filled([corner]))
-        names = [*side, *over] if len(side) == len(over) == 1 else []
-    labels = {}
-    for slot, (name, unit) in enumerate(map(split_unit, names), 1):
-        known = unit is not None and parse_unit(unit) is not None
-        labels[f"drug{slot}"] = name if known else names[slot - 1]
-        labels |= {f"unit{slot}": unit} if unit and known else {}
-    return labels
-
-
-def _combenefit_labels(below: Sequence[Row]) -> dict[str, str]:
-    """Writers spell the five labels in different ways, but keep their order."""
-    values = [cell(texts, 1) for texts in map(filled, below) if texts][1:]
-    names = ("drug1", "drug2", "unit1", "unit2", "sample")
-    return {name: value for name, value in zip(names, values, strict=False) if value}
-
-
-def _unnamed(labels: dict[str, str], block: _Block, count: int) -> dict[str, str]:
-    if count > 1 or labels.keys() & {"drug1", "drug2"}:
-        raise InputError(
-            f"The matrix in line {block.header + 1} does not name both drugs. Put rows "
-            "`Drug1:` (down the rows) and `Drug2:` above it, each with the name in the next cell."
-        )
-    return labels | {"drug1": "row drug", "drug2": "column drug"}

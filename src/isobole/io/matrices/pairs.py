@@ -2,10 +2,12 @@
 
 import polars as pl
 
+from isobole.io.accounts import Box
 from isobole.io.cells.numbers import is_number, with_numbers
 from isobole.io.cells.sheets import Row, Sheet, cell, filled
 from isobole.io.options import ReadOptions
 from isobole.io.parts import Measured
+from isobole.io.reading import account
 from isobole.notices import note
 from isobole.wells.checks import LINE
 from isobole.wells.names import fold, folded
@@ -31,6 +33,10 @@ def find_pair_matrix(sheet: Sheet, options: ReadOptions) -> Measured | None:
 
 def _pairs(sheet: Sheet, header: int, row: Row, left: int, options: ReadOptions) -> pl.DataFrame:
     cells = sheet.below(header).cast(pl.String)
+    account().layout = "a matrix of drug by drug"
+    account().use(Box(header + 1, left, header + cells.height, left), "drug1")
+    account().use(Box(header, left, header, len(row) - 1), "drug2")
+    account().use(Box(header + 1, left + 1, header + cells.height, len(row) - 1), "value")
     drugs = {
         cells.columns[n]: name for n, name in enumerate(row[: cells.width]) if name and n > left
     }

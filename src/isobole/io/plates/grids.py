@@ -8,6 +8,7 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from isobole.errors import InputError
+from isobole.io.accounts import Box
 from isobole.io.cells.numbers import is_number
 from isobole.io.cells.sheets import Row, Sheet, cell, filled
 from isobole.io.tables.headers import key
@@ -35,12 +36,19 @@ class Grid(NamedTuple):
     corner: str = ""
     left: int = 0
 
+    @property
+    def box(self) -> Box:
+        columns = {column for _, column in self.cells}
+        if self.left < 0:  # It has no labels.
+            return Box(self.start, 0, self.end - 1, max(columns) - 1)
+        return Box(self.start, self.left, self.end - 1, self.left + len(columns) + bool(self.name))
+
 
 class WellList(NamedTuple):
     places: list[Place]
     columns: dict[str, Row]
     start: int
-    end: int
+    box: Box
 
 
 @functools.lru_cache(maxsize=1)  # A sheet is searched for a plate map, and then for reads.
@@ -94,7 +102,7 @@ def bare_grid(rows: Sequence[Row], start: int, end: int) -> Grid | None:
         for shape in PLATE_FORMATS.values():
             fits = width <= shape.columns and not any(map(any, lines[shape.rows :]))
             if fits and shape.rows <= len(lines) <= shape.rows + spare:
-                return Grid(cells_by_place(lines), start + used[0], end)
+                return Grid(cells_by_place(lines), start + used[0], start + used[-1] + 1, left=-1)
     raise InputError(
         f"The grid from line {start + used[0] + 1} has no row letters, and its {len(used)} rows of "
         f"{width} cells fit no plate. Export it with row and column labels."
@@ -108,11 +116,15 @@ def cells_by_place(rows: Sequence[Row]) -> dict[Place, str]:
 
 def well_lists(rows: Sequence[Row]) -> Iterator[WellList]:
     """Tables with a column of well names, or of rows and columns; or with wells across the top."""
-    starts = [n for n, row in enumerate(rows) if address_columns(row)]
+    starts, height = [n for n, row in enumerate(rows) if address_columns(row)], len(rows)
     if not starts and all(len(row) == 2 and parse_wells(row[:1]) for row in rows if any(row)):
         rows, starts = [["well", "signal"], *rows], [0]
     for start, end in pairwise([*starts, len(rows)]):
         header, *body = rows[start:end]
+        last = max(
+            (n for n in range(start, min(end, height)) if len(filled(rows[n])) > 1), default=start
+        )
+        box = Box(start, 0, last, len(header) - 1)
         if len(parse_wells(header[1:4])) == 3:
             body = [row for row in body if row and row[0]]
             turned = [[cell(row, n) for row in (header, *body)] for n in range(len(header))]
@@ -138,7 +150,7 @@ def well_lists(rows: Sequence[Row]) -> Iterator[WellList]:
             if text and index not in where
         }
         if body:
-            yield WellList([places[name] for name in names if name in places], columns, start, end)
+            yield WellList([places[name] for name in names if name in places], columns, start, box)
 
 
 def address_columns(row: Row) -> list[int]:

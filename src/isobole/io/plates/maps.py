@@ -7,7 +7,8 @@ from pathlib import PureWindowsPath
 
 import polars as pl
 
-from isobole.errors import InputError, listed, located
+from isobole.errors import Answer, InputError, Question, listed, located
+from isobole.io.accounts import Box
 from isobole.io.cells.numbers import with_numbers
 from isobole.io.cells.sheets import Sheet, filled
 from isobole.io.options import ReadOptions
@@ -15,11 +16,11 @@ from isobole.io.parts import Manifest, MapLayer, Measured, Origin, PlateMap, Pla
 from isobole.io.plates.grids import cells_by_place, labelled_grids
 from isobole.io.plates.reads_table import plate_names, reads_table
 from isobole.io.plates.roles import with_roles
+from isobole.io.reading import account
 from isobole.io.tables.conforming import in_schema, in_slots, with_second_slot
-from isobole.io.tables.headers import key, match_columns, meaning
+from isobole.io.tables.headers import UNDOSED, key, match_columns, meaning
 from isobole.io.tables.long import named_columns
 from isobole.notices import note, warn
-from isobole.remedies import Option
 from isobole.wells.addresses import LARGEST_PLATE, standard_wells, well_name
 from isobole.wells.checks import LINE, as_text, checked, refuse
 from isobole.wells.names import fold, folded
@@ -34,11 +35,14 @@ def find_map_layers(sheet: Sheet, *, is_map: bool) -> list[MapLayer]:
     """Grids named for a column of the map: in their corner, above them, or by their sheet."""
     rows, name = sheet.rows, sheet.origin.sheet
     grids = labelled_grids(sheet)
-    if not grids and _is_layer(name) and key(name) != "sample":  # gDR: cell A1 is well A1.
-        places = cells_by_place(rows)
+    words = set() if grids else {text for row in sheet.head for text in row if text}
+    undosed = bool(words) and all(map(UNDOSED.match, words))  # gDR's template for day 0.
+    if undosed or (not grids and _is_layer(name) and key(name) != "sample"):  # Cell A1 is well A1.
+        places, name = cells_by_place(rows), name if _is_layer(name) else "drug"
         if all(r <= LARGEST_PLATE.rows and c <= LARGEST_PLATE.columns for r, c in places):
+            account().use(Box(0, 0, len(rows) - 1, max(map(len, rows)) - 1), name)
             return [MapLayer(sheet.origin, name, {well_name(*p): t for p, t in places.items()})]
-    layers, plate = [], ""
+    layers, boxes, plate = [], [], ""
     for grid in grids:
         since = max((other.end for other in grids if other.end <= grid.start), default=0)
         above = [texts for row in rows[since : grid.start] if (texts := filled(row[grid.left :]))]
@@ -53,6 +57,7 @@ def find_map_layers(sheet: Sheet, *, is_map: bool) -> list[MapLayer]:
         if title is not None:
             cells = {well_name(*place): text for place, text in grid.cells.items()}
             layers.append(MapLayer(sheet.origin, title, cells, plate))
+            boxes.append(grid.box)
         elif is_map:
             raise InputError(
                 f"The grid in line {grid.start + 1} has no title. Write drug1, dose1, drug2, "
@@ -61,7 +66,11 @@ def find_map_layers(sheet: Sheet, *, is_map: bool) -> list[MapLayer]:
     drawn = any(
         (m := meaning(layer.header)) and m.name.startswith(("drug", "role")) for layer in layers
     )
-    return layers if drawn or is_map or _is_layer(name) else []
+    if not (drawn or is_map or _is_layer(name)):
+        return []
+    for layer, box in zip(layers, boxes, strict=True):
+        account().use(box, layer.header, layer.plate)
+    return layers
 
 
 def map_from_layers(layers: Sequence[MapLayer], options: ReadOptions) -> PlateMap:
@@ -78,7 +87,7 @@ def map_from_layers(layers: Sequence[MapLayer], options: ReadOptions) -> PlateMa
     rows = [{"plate": plate or None, "well": well, **row} for (plate, well), row in wells.items()]
     table = pl.DataFrame(rows, infer_schema_length=None)
     table = table.drop("plate") if table["plate"].is_null().all() else table
-    columns = match_columns(table.columns, {})
+    columns = match_columns(table.columns, ReadOptions())
     unit = options.dose_unit or ("µM" if "gnumber" in map(key, table.columns) else None)
     table, _ = in_schema(
         table, columns, ReadOptions(dose_unit=unit, decimal=options.decimal), typed=False
@@ -153,10 +162,10 @@ def mapped(
     crowded = signals.filter(pl.col("read").n_unique().over("plate") > 1)
     if not crowded.is_empty():
         own = crowded.filter(plate=crowded["plate"][0])["read"].unique(maintain_order=True)
-        raise InputError(
-            f"Plate {crowded['plate'][0]} has several reads: {listed(map(repr, own))}. "
-            "Leave out the file that you do not want, or choose one with ",
-            Option("read"),
+        raise Question(
+            f"Plate {crowded['plate'][0]} has several reads.",
+            kind="which-read",
+            answers=[Answer(f"use {name}", {"read": name}) for name in own],
         )
     return Measured((manifests or maps)[0].origin, _joined(signals.drop("read"), layout))
 

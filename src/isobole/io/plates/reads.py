@@ -4,11 +4,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from typing import NamedTuple
 
 import polars as pl
 
 from isobole.errors import InputError, listed
+from isobole.io.accounts import Box
 from isobole.io.cells.numbers import is_number, with_numbers
 from isobole.io.cells.sheets import Row, Sheet, filled
 from isobole.io.options import ReadOptions, several
@@ -26,14 +26,15 @@ from isobole.io.plates.vendors import (
     CALCULATED,
     MOST_REPEATS,
     Context,
+    Found,
     context_of,
     envision_grids,
     is_raw_in_gen5,
     not_an_endpoint,
     refuse_other_than_endpoints,
 )
+from isobole.io.reading import account
 from isobole.io.tables.headers import key, meaning
-from isobole.notices import note
 from isobole.wells.addresses import PLATE_FORMATS, well_name
 from isobole.wells.checks import LINE, MISSING_WORDS, as_text
 
@@ -49,12 +50,6 @@ _NOT_A_SIGNAL = re.compile(
 _TIME = re.compile(r".*\d+ ?(s|min|h)\b.*|\d+:\d\d.*")
 
 
-class _Found(NamedTuple):
-    context: Context
-    cells: dict[Place, str]
-    line: int
-
-
 def find_plate_reads(sheet: Sheet, options: ReadOptions) -> list[PlateRead]:
     """The raw reads in a sheet."""
     rows = sheet.rows
@@ -68,17 +63,18 @@ def find_plate_reads(sheet: Sheet, options: ReadOptions) -> list[PlateRead]:
             f"There are only calculated results ({listed(one.context.read for one in found)}). "
             "Export the raw data."
         )
-    unmarked = [f"line {one.line}" for one in found if marked and one.context.raw is None]
-    if unmarked:
-        note("unmarked-grids", f"Not marked as raw: {listed(unmarked)}.", place=sheet.origin)
-    return _as_reads(sheet, _merged(raw), options) if raw else []
+    for one in found:
+        if not any(one is other for other in raw):
+            why = "not marked as raw" if one.context.raw is None else "calculated"
+            account().pass_over(one.box, why, one.context.read)
+    return as_reads(sheet, raw, options) if raw else []
 
 
 class OnlyCalculatedError(InputError):
     """A sheet has no raw read, which matters unless another sheet of its workbook has."""
 
 
-def _in_grids(sheet: Sheet) -> Iterator[_Found]:
+def _in_grids(sheet: Sheet) -> Iterator[Found]:
     rows, grids = sheet.rows, labelled_grids(sheet)
     grids = sorted([*grids, *envision_grids(rows, grids)], key=lambda grid: grid.start)
     refuse_headless_grid(rows, grids)
@@ -89,12 +85,12 @@ def _in_grids(sheet: Sheet) -> Iterator[_Found]:
             since, latest = latest[1], (grid.start, grid.end)
             context = context_of(rows, since, grid.start, context)
         own = context
-        if grid.left and any(
+        if grid.left > 0 and any(
             other.start == grid.start and other.left < grid.left for other in grids
         ):
             above = [row[grid.left :] for row in rows[since : grid.start]]
             own = context_of(above, 0, len(above), context)
-        yield _Found(_named(own, grid, rows, gen5), grid.cells, grid.start + 1)
+        yield Found(_named(own, grid, rows, gen5), grid.cells, grid.box)
 
 
 def _named(context: Context, grid: Grid, rows: Sequence[Row], gen5: bool) -> Context:
@@ -108,7 +104,7 @@ def _named(context: Context, grid: Grid, rows: Sequence[Row], gen5: bool) -> Con
     return context._replace(read=name, raw=False if CALCULATED.search(name) else None)
 
 
-def _in_lists(rows: Sequence[Row], options: ReadOptions) -> Iterator[_Found]:
+def _in_lists(rows: Sequence[Row], options: ReadOptions) -> Iterator[Found]:
     context, since = Context(), 0
     for found in well_lists(rows):
         context, since = context_of(rows, since, found.start, context), found.start + 1
@@ -132,7 +128,7 @@ def _in_lists(rows: Sequence[Row], options: ReadOptions) -> Iterator[_Found]:
                 own = Context(
                     barcode or context.barcode, label_text or context.label, read or header, raw
                 )
-                yield from (_Found(own, run, found.start + 1) for run in _runs(cells))
+                yield from (Found(own, run, found.box) for run in _runs(cells))
 
 
 def _filled_down(labels: Row) -> Iterator[str]:
@@ -173,12 +169,12 @@ def _runs(cells: list[tuple[Place, str]]) -> list[dict[Place, str]]:
     return [run for run in runs if any(text.lower() not in MISSING_WORDS for text in run.values())]
 
 
-def _in_bare_sheet(rows: Sequence[Row]) -> Iterator[_Found]:
+def _in_bare_sheet(rows: Sequence[Row]) -> Iterator[Found]:
     """Nothing but numbers, in exactly a plate's shape."""
     used = [row for row in rows if any(row)]
     shape = len(used), max(len(filled(row)) for row in used)
     if shape in PLATE_FORMATS.values() and all(_is_bare(row, shape[1]) for row in used):
-        yield _Found(Context(), cells_by_place(used), 1)
+        yield Found(Context(), cells_by_place(used), Box(0, 0, len(rows) - 1, shape[1] - 1))
 
 
 def _is_bare(row: Row, width: int) -> bool:
@@ -193,10 +189,10 @@ def _is_numeric(cells: dict[Place, str]) -> bool:
     )
 
 
-def _merged(found: list[_Found]) -> list[_Found]:
+def _merged(found: list[Found]) -> list[Found]:
     """Join the pieces of a grid that was split to fit a page."""
-    merged: list[_Found] = []
-    latest: dict[Context, _Found] = {}
+    merged: list[Found] = []
+    latest: dict[Context, Found] = {}
     for one in found:
         earlier = latest.get(one.context)
         if earlier and earlier.cells.keys().isdisjoint(one.cells):
@@ -207,10 +203,13 @@ def _merged(found: list[_Found]) -> list[_Found]:
     return merged
 
 
-def _as_reads(sheet: Sheet, found: list[_Found], options: ReadOptions) -> list[PlateRead]:
+def as_reads(sheet: Sheet, found: list[Found], options: ReadOptions) -> list[PlateRead]:
+    for context, _, box in found:
+        account().use(box, "signal", f"{context.barcode or context.label} {context.read}".strip())
+    found = _merged(found)
     places = [sorted(one.cells) for one in found]
     texts = [one.cells[p] or None for one, order in zip(found, places, strict=True) for p in order]
-    lines = [one.line for one in found for _ in one.cells]
+    lines = [one.box.top + 1 for one in found for _ in one.cells]
     table = pl.DataFrame({"signal": pl.Series(texts, dtype=pl.String), LINE: lines})
     signals = with_numbers(table, ["signal"], options.decimal, strict=False)["signal"]
     if not signals.is_finite().all():

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from isobole.errors import InputError
+from isobole.errors import Answer, InputError, Question
 from isobole.io.options import ReadOptions, several
 from isobole.io.tables.headers import key
 from isobole.notices import note
@@ -14,6 +14,8 @@ from isobole.wells.schema import EMPTY, NEGATIVE, POSITIVE, TREATED, slots_of
 _CELLS_ALONE = "cells alone"
 """Untreated and without the solvent: the negative control only where no well has the solvent."""
 
+UNTREATED_ROLES = [NEGATIVE, _CELLS_ALONE]
+_INITIALS = {"nc", "pc", "neg", "pos", "blk"}
 _WORDS = {
     NEGATIVE: "negative negativecontrol negcontrol negctrl negcon neg nc dmso dmsocontrol vehicle "
     "vehiclecontrol veh solvent control ctrl highcontrol",
@@ -40,6 +42,8 @@ def with_roles(table: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
     words |= {key(name): POSITIVE for name in several(options.positive_control)}
     controls = {word: role for word, role in words.items() if role != TREATED}
     slots = slots_of(table)
+    for word in _drugs_too(table, options):
+        del controls[word]
     named = [_looked_up(table[f"drug{slot}"], controls) for slot in slots]
     stated = pl.repeat(None, table.height, dtype=pl.String, eager=True)
     if "role" in table.columns:
@@ -77,7 +81,7 @@ def with_roles(table: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
 
 
 def normalised(wells: pl.DataFrame) -> pl.DataFrame:
-    """Add `viability`. Samples that share a plate each have their own negative controls."""
+    """Add `viability`. On a plate, each sample and `_own` experiment has its own controls."""
     role, sample = pl.col("role"), pl.col("sample")
     shared = sample.drop_nulls().n_unique().over("plate") > 1
     first = sample.drop_nulls().min().over("plate")
@@ -87,24 +91,45 @@ def normalised(wells: pl.DataFrame) -> pl.DataFrame:
         .otherwise(sample)
     )
     refuse(wells, sample.is_null(), "sample", "Name the sample of every well that has cells.")
-    spare = (role == _CELLS_ALONE) & (role == NEGATIVE).any().over("plate", "sample")
+    spare = (role == _CELLS_ALONE) & (role == NEGATIVE).any().over("plate", "sample", "_own")
     if count := wells.select(spare.sum()).item():
         note("solvent", f"Normalised to the solvent controls, not to {count:,} wells of cells.")
     wells = wells.with_columns(
         role=pl.when(spare).then(pl.lit(EMPTY)).otherwise(role.replace(_CELLS_ALONE, NEGATIVE))
     )
     if not (wells["role"] == NEGATIVE).any():
-        raise InputError(
+        parts = (
             "No well is a negative control, so there is nothing to normalise to. Call the "
             "untreated wells DMSO, or give their name to ",
             Option("negative_control"),
         )
+        answer = Answer("the lowest doses stand for no drug", {"lowest_dose": "vehicle"})
+        if wells["drug2"].has_nulls():
+            raise InputError(*parts)
+        raise Question(*parts, ".", kind="no-untreated", answers=[answer])
     unit = pl.when(shared).then(pl.format("{} ({})", "plate", sample)).otherwise("plate")
+    unit = pl.concat_str(unit, "_own", separator=" ", ignore_nulls=True)
     groups = wells.select("plate", "role", "signal", unit=unit)
     lacking = groups.filter(~(role == POSITIVE).any().over("unit")).select("plate", "unit").unique()
     borrowed = lacking.join(groups.filter(role=POSITIVE).drop("unit"), on="plate")
     groups = pl.concat([groups, borrowed], how="diagonal").with_columns(plate="unit")
     return wells.with_columns(normalise(groups)["viability"].head(wells.height))
+
+
+def _drugs_too(table: pl.DataFrame, options: ReadOptions) -> set[str]:
+    """NC and PC are also drugs' names, which shows in a series of doses or in a partner."""
+    told = set(map(key, [*several(options.negative_control), *several(options.positive_control)]))
+    slots, found = slots_of(table), set()
+    for slot in slots:
+        names = table[f"drug{slot}"].drop_nulls().unique()
+        for name in (name for name in names if key(name) in _INITIALS - told):
+            own = table.filter(pl.col(f"drug{slot}") == name, pl.col(f"dose{slot}") > 0)
+            mixed = own.select((pl.sum_horizontal(pl.col(r"^dose\d$") > 0) > 1).any()).item()
+            if mixed or own[f"dose{slot}"].n_unique() > 1:
+                option = Option(f"{_ROLES[key(name)]}_control", name)
+                note("drug-name", f"Took {name} for a drug, as it has doses. If not, give ", option)
+                found.add(key(name))
+    return found
 
 
 def _looked_up(names: pl.Series, words: dict[str, str]) -> pl.Series:

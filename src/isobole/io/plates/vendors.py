@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from isobole.errors import InputError
+from isobole.io.accounts import Box
 from isobole.io.cells.numbers import is_number
 from isobole.io.cells.sheets import Row, cell, filled
-from isobole.io.plates.grids import Grid, bare_grid
+from isobole.io.plates.grids import Grid, Place, bare_grid
 from isobole.io.tables.headers import key
 
 CALCULATED = re.compile(
@@ -40,6 +41,14 @@ class Context(NamedTuple):
     read: str = ""
     raw: bool | None = None
     """True where the reader marks it as raw, False where it is calculated."""
+
+
+class Found(NamedTuple):
+    """One read of one plate, and where it lies in the sheet."""
+
+    context: Context
+    cells: dict[Place, str]
+    box: Box
 
 
 def refuse_other_than_endpoints(rows: Sequence[Row]) -> None:

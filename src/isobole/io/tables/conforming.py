@@ -4,19 +4,16 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from isobole.errors import InputError
+from isobole.errors import InputError, listed
 from isobole.io.cells.numbers import split_units, with_numbers, with_own_types
 from isobole.io.options import ReadOptions
-from isobole.io.scales import Scale
-from isobole.io.tables.headers import UNDOSED, Columns, key
-from isobole.notices import note
+from isobole.io.scales import SCALES, Scale, ask
+from isobole.io.tables.doses import dose_slots, unlogged, with_dose_units
+from isobole.io.tables.headers import UNDOSED, Columns
 from isobole.wells.checks import LINE, MISSING_WORDS, as_text
 from isobole.wells.schema import LABEL_COLUMNS, NUMBER_COLUMNS, SLOTS, TEXT_COLUMNS, slots_of
 
-_STAND_INS = {
-    "batch": ("screener", "site", "experiment"),
-    "block": ("bioreplicate", "biologicalreplicate", "biorep"),
-}
+_SIGNALS = ("control_signal", "day0_signal")
 _OWN = (*TEXT_COLUMNS, *NUMBER_COLUMNS, "unit", "duration", LINE)
 
 
@@ -31,16 +28,19 @@ def in_schema(
     renamed |= responses
     displaced = {*renamed.values(), *(["viability"] if responses else [])} - renamed.keys()
     table = table.rename({name: f"{name} (unused)" for name in displaced} | renamed, strict=False)
-    table = table.with_columns(as_text(table[n]) for n in TEXT_COLUMNS if n in table.columns)
-    table = _with_stand_ins(table)
+    slots = dose_slots(table)
+    texts = {*TEXT_COLUMNS, *(f"{field}{slot}" for slot in slots for field in ("drug", "unit"))}
+    table = table.with_columns(as_text(table[n]) for n in table.columns if n in texts)
     table = with_dose_units(table, columns.units, options.dose_unit)
-    scale = columns.scale
-    for name in responses.values():
-        numbers, signs = split_units(table[name], percent=True)
-        if signs.is_not_null().any():
-            table, scale = table.with_columns(numbers), scale._replace(percent=True)
-    numeric = dict.fromkeys((*NUMBER_COLUMNS, *responses.values()))
-    table = with_numbers(table, [n for n in numeric if n in table.columns], options.decimal)
+    signs = {name: split_units(table[name], percent=True) for name in responses.values()}
+    table = table.with_columns(numbers for numbers, _ in signs.values())
+    numeric = (*NUMBER_COLUMNS, *_SIGNALS, *responses.values(), *(f"dose{n}" for n in slots))
+    numeric = tuple(name for name in dict.fromkeys(numeric) if name in table.columns)
+    table = unlogged(with_numbers(table, numeric, options.decimal), options)
+    marked = {name: sign.is_not_null() for name, (_, sign) in signs.items()}
+    table, scale = _with_percent_signs(table, marked, columns.scale, options)
+    if slots and slots[-1] > SLOTS[-1]:
+        table = _in_three_slots(table, slots)
     if not typed:
         table = with_own_types(table, [name for name in table.columns if name not in _OWN])
         table = table.with_columns(_whole(table[n]) for n in LABEL_COLUMNS if n in table.columns)
@@ -49,23 +49,43 @@ def in_schema(
     return _without_placeholders(table), scale
 
 
-def with_dose_units(
-    table: pl.DataFrame, in_headers: Mapping[str, str], otherwise: str | None
-) -> pl.DataFrame:
-    """Fill `unit1`... from the dose's cell, a column of units, the header or the user's word."""
-    for slot in SLOTS:
-        dose, unit = f"dose{slot}", f"unit{slot}"
-        if dose not in table.columns:
-            continue
-        numbers, in_cells = split_units(table[dose])
-        stated = [pl.col(name).cast(pl.String) for name in (unit, "unit") if name in table.columns]
-        if dose in in_headers:
-            stated.insert(int(unit in table.columns), pl.lit(in_headers[dose]))
-        if otherwise:
-            stated.append(pl.lit(otherwise))
-        if stated or in_cells.is_not_null().any():
-            table = table.with_columns(numbers, pl.coalesce(in_cells, *stated).alias(unit))
-    return table.drop("unit", strict=False) if "dose1" in table.columns else table
+def _with_percent_signs(
+    table: pl.DataFrame, marked: Mapping[str, pl.Series], scale: Scale, options: ReadOptions
+) -> tuple[pl.DataFrame, Scale]:
+    """85% is a percentage whatever the scale. Beside it, 0.5 may be a fraction or not."""
+    if not any(signs.any() for signs in marked.values()):
+        return table, scale
+    bare = pl.concat(table[name].filter(~signs) for name, signs in marked.items()).drop_nulls()
+    bare = bare.filter(bare != 0)
+    if (options.scale or "").startswith("fraction"):
+        shares = (pl.when(signs).then(pl.col(n) / 100).otherwise(n) for n, signs in marked.items())
+        return table.with_columns(shares), scale
+    if not options.scale and len(bare) and (bare.abs() <= 2).all():
+        raise ask(
+            f"Some responses have a % sign, and others, such as {bare[0]:g}, have none.",
+            *(name for name, one in SCALES.items() if scale.inhibition in (None, one.inhibition)),
+        )
+    return table, scale._replace(percent=True)
+
+
+def _in_three_slots(table: pl.DataFrame, slots: list[int]) -> pl.DataFrame:
+    """Any number of drugs may have columns, if no well holds more than three."""
+    if lacking := [f"drug{slot}" for slot in slots if f"drug{slot}" not in table.columns]:
+        raise InputError(f"There is no column {listed(lacking)}. Name the drug of each dose.")
+    table = table.with_row_index("_row", 1)
+    treatments = pl.concat(
+        table.select(
+            "_row",
+            drug=f"drug{slot}",
+            dose=f"dose{slot}",
+            unit=pl.coalesce(pl.col(f"^unit{slot}$"), pl.lit(None, pl.String)),
+        )
+        for slot in slots
+    )
+    wells = in_slots(treatments.filter(pl.col("dose") != 0), ["_row"])
+    table = table.drop(r"^(drug|dose|unit)\d+$")
+    table = table.join(wells, on="_row", how="left", maintain_order="left")
+    return table.drop("_row").with_columns(pl.col("dose1").fill_null(0.0))
 
 
 def with_second_slot(table: pl.DataFrame) -> pl.DataFrame:
@@ -75,20 +95,6 @@ def with_second_slot(table: pl.DataFrame) -> pl.DataFrame:
             empty = {f"drug{slot}": pl.lit(None, pl.String), f"dose{slot}": pl.lit(0.0)}
             table = table.with_columns(**empty)
     return table
-
-
-def treatments_in(
-    table: pl.DataFrame,
-    drugs: Mapping[str, tuple[str, str | None]],
-    well: Sequence[str],
-    options: ReadOptions,
-) -> pl.DataFrame:
-    """A column of doses for each of `drugs`, with its name and unit, as `drug, dose, unit`."""
-    table = with_numbers(table, list(drugs), options.decimal)
-    return pl.concat(
-        table.select(*well, drug=pl.lit(drug), dose=header, unit=pl.lit(unit, pl.String))
-        for header, (drug, unit) in drugs.items()
-    ).with_columns(pl.col("unit").fill_null(pl.lit(options.dose_unit)))
 
 
 def in_slots(treatments: pl.DataFrame, well: Sequence[str]) -> pl.DataFrame:
@@ -113,16 +119,6 @@ def _whole(labels: pl.Series) -> pl.Series:
     return labels.str.strip_suffix(".0") if labels.str.ends_with(".0").all() else labels
 
 
-def _with_stand_ins(table: pl.DataFrame) -> pl.DataFrame:
-    headers = {key(header): header for header in table.columns}
-    for name, spellings in _STAND_INS.items():
-        found = [headers[word] for word in spellings if word in headers]
-        if found and name not in table.columns:
-            note("runs", f"Took column {found[0]} as the {name}.")
-            table = table.with_columns(as_text(table[found[0]]).alias(name))
-    return table
-
-
 def _replicates_in_rows(table: pl.DataFrame, responses: list[str]) -> pl.DataFrame:
     """An empty cell is a replicate that was not run; a row with none at all is kept."""
     rest = table.drop(responses).with_row_index("_row")
@@ -141,12 +137,16 @@ def _replicates_in_rows(table: pl.DataFrame, responses: list[str]) -> pl.DataFra
 def _without_placeholders(table: pl.DataFrame) -> pl.DataFrame:
     """`NULL` or `DMSO` with no dose is no drug."""
     # Where signals are yet to be normalised, DMSO marks the controls.
-    placeholders = (*MISSING_WORDS, *(UNDOSED if "viability" in table.columns else ()))
+    measured = "viability" in table.columns
     for slot in slots_of(table):
         drug, dose = f"drug{slot}", f"dose{slot}"
         if dose in table.columns:
             names = table[drug].drop_nulls().unique()
-            words = [name for name in names if name.lower() in placeholders]
+            words = [
+                name
+                for name in names
+                if name.lower() in MISSING_WORDS or (measured and UNDOSED.match(name))
+            ]
             absent = pl.col(drug).is_in(words) & (pl.col(dose).fill_null(0) == 0)
             table = table.with_columns(pl.when(~absent).then(drug)) if words else table
     return table

@@ -7,19 +7,33 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from isobole.errors import InputError, listed, unknown
+from isobole.errors import Answer, Question, listed, unknown
 from isobole.io.cells.sheets import Row, filled
-from isobole.io.options import column, several
-from isobole.io.scales import Scale
+from isobole.io.options import ReadOptions, several
+from isobole.io.scales import FOLD, RAW, Scale
+from isobole.wells.readouts import DEAD
 from isobole.wells.schema import NUMBER_COLUMNS, TEXT_COLUMNS
 from isobole.wells.units import parse_unit
 
-UNDOSED = ("dmso", "vehicle", "untreated", "control")
+UNDOSED = re.compile(
+    r"(?i)^(?:0 ?[(/] ?)?(?:[\d.,]+ ?% )?(?:dmso|veh(?:icle)?\.?|untreated|control|ctrl|solvent|"
+    r"no drug)(?: (?:only|control|ctrl))?(?: ?\((?:0|dmso|[\d.,]+ ?%))?\)?$"
+)
 """What people write in place of a drug, or of a dose of 0."""
+
+LOGGED = re.compile(r"(?i)^(log[ _]?(?:10|2)?|ln\b)[\s_(\[]*(.*?)[\s)\]]*$")
+"""A unit such as `log10 nM`: the kind of logarithm, and the rest."""
+
+_MEAN = "means?|averages?d?|avg|median"
+SUMMARY = re.compile(
+    rf"(?i)(?<![a-z\d])(?:{_MEAN}|s\.?d\.?|sem|st\.? ?dev|std|standard (?:deviation|error)|cv|"
+    r"bliss|loewe|hsa|zip|excess|expected|synergy scores?)(?![a-z\d])"
+)
+"""What heads numbers that were calculated from others."""
 
 _DRUG = "(?:drug|compound|cpd|agent|treatment|inhibitor|gnumber)"
 _DOSE = "(?:dose|conc|concentration)"
-_SLOT = r"(\d|[abcr]|row|col|column)"
+_SLOT = r"(\d\d?|[abcr]|row|col|column)"
 _SLOTS = {"a": "1", "r": "1", "row": "1", "anchor": "1", "b": "2", "col": "2", "column": "2"}
 _SLOTS |= {"library": "2"}
 _SIDE = "(row|col|column|anchor|library)"
@@ -28,17 +42,32 @@ _TREATMENT = {
     "dose": f"{_DRUG}?{_SLOT}?{_DOSE}|{_DRUG}?{_DOSE}{_DRUG}?{_SLOT}|{_SIDE}{_DRUG}?{_DOSE}",
     "unit": f"{_DRUG}?{_SLOT}?{_DOSE}?units?{_SLOT}?|{_DOSE}{_SLOT}units?|{_SIDE}{_DOSE}units?",
 }
-_QUALIFIER = "(?:percent|pct|perc|fraction|fractional|rel|relative|norm|normali[sz]ed|mean|avg)*"
-_VIABILITY = "(?:cell)?(?:viability|viab|viable|survival|ofcontrol)|(?:percent|pct)control"
-_INHIBITION = "(?:growth)?(?:inhibition|inhib)|affected|(?:cell)?death|cytotoxicity|kill"
+_RELATIVE = "(?:percent|pct|perc|frac|fraction|fractional|rel|relative|norm|normali[sz]ed)"
+_QUALIFIER = f"(?:{_RELATIVE}|mean|avg)*"
+_SIGNAL = (
+    r"(?:raw)?(?:od\d*(?:nm)?|abs(?:orbance)?\d*(?:nm)?|lum(?:inescence)?|fluorescence|rlu|rfu|"
+    r"signal|(?:cell|nuclei)?counts?|opticaldensity|confluence)"
+)
+_VIABILITY = (
+    "(?:cell)?(?:viability|viab|viable|survival|of(?:control|dmso|vehicle|untreated))|unaffected|"
+    f"(?:percent|pct)(?:control|live)|{_RELATIVE}via$|^fu(?![a-z])|(?:rel|relative|norm|normali[sz]ed)growth"
+)
+_DEAD = (
+    "(?:cell)?death|cytotoxicity|dead|apopto(?:sis|tic)|annexinv?(?:positive|pos)?|(?<!ana)lysis|"
+    "(?:pi|7aad|sytox|caspase[37]*)(?:positive|pos)"
+)
+_INHIBITION = f"(?:growth)?(?:inhibition|inhib)|(?<!un)affected|kill|^fa(?![a-z])|{_DEAD}"
+_RISING = "caspase(?:glo)?[37]*(?:activity|activation|signal|rlu)?|induction"
+_FOLD = f"fold(?:change)?(?:overcontrol|vs[a-z]+)?|{_RELATIVE}{_SIGNAL}|{_SIGNAL}{_RELATIVE}"
 _RESPONSE = re.compile(
-    f"{_QUALIFIER}(?:(?P<viability>{_VIABILITY})|(?P<inhibition>{_INHIBITION})|response|effect)"
+    f"{_QUALIFIER}(?:{_VIABILITY}|{_INHIBITION}|(?:{_RISING})(?:{_FOLD})?|{_FOLD}|response|effect)"
+    "(?:cells)?"
     rf"{_QUALIFIER}(?:ofcontrol)?(?:(?:r|rep|replicate)?(?P<replicate>\d+))?"
 )
 _BARE_REPLICATE = re.compile(r"(?:r|rep|replicate)(?P<replicate>\d+)(?:percent)?")
 _SPELLINGS = {  # The likeliest first.
     "sample": "sample samplename celllinename cellline cellname cell celltype strain line model "
-    "clid screenname sampleid celllineid",
+    "clid screenname sampleid celllineid strainname isolate organism organoid patient",
     "plate": "plate barcode platebarcode plateid platename platenumber plateno",
     "well": "well wellid wellposition wellpositions wellname position",
     "role": "role welltype wellrole controltype",
@@ -46,9 +75,11 @@ _SPELLINGS = {  # The likeliest first.
     "batch": "batch batchid",
     "replicate": "replicate rep replicateid replicatenumber",
     "round": "round",
-    "duration": "duration timepoint exposuretime incubationtime treatmentduration",
+    "duration": "duration timepoint exposuretime incubationtime treatmentduration treatmenttime",
     "signal": "signal wellsignal rawsignal raw rawvalue rawdata readout readoutvalue intensity "
     "luminescence fluorescence absorbance rlu rfu od cellcount",
+    "control_signal": "controlsignal cellcountctrl",
+    "day0_signal": "day0signal cellcounttime0",
     "value": "value score synergy synergyscore comboscore efficacy",
 }
 _LABELS = {
@@ -56,7 +87,12 @@ _LABELS = {
     for name, spellings in _SPELLINGS.items()
     for rank, spelling in enumerate(spellings.split())
 }
-_NAMES = (*TEXT_COLUMNS, *NUMBER_COLUMNS, "unit", "inhibition", "response", "duration")
+FACTORS = ("run", "condition", "ignore")
+"""What a user can call columns that are no part of the schema."""
+NAMES = (*TEXT_COLUMNS, *NUMBER_COLUMNS, "unit", "inhibition", "response", "duration", *FACTORS)
+_LOG_IN_NAME = re.compile(
+    r"(?i)(?:^|[\s_.])(log[ _]?(?:10|2)?|ln(?=[_ (\[]|$))(?:[\s_.]|$|(?=[(\[]|conc|dose))"
+)
 _BRACKETED = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]](.*)", re.DOTALL)
 _LAST_WORD = re.compile(r"(.*?)(?:[\s_,.]+in)?(?:[\s_,.]+|(?<=\d))([^\s_,.\d]+)", re.DOTALL)
 _REPEATED = re.compile(r" \[\d+\]$")
@@ -87,6 +123,11 @@ def key(header: str) -> str:
 
 def split_unit(header: str) -> tuple[str, str | None]:
     """`Dose (nM)` or `dose_nM` as its name and unit. Anything in brackets counts as a unit."""
+    logged = _LOG_IN_NAME.search(header)
+    if logged and not re.search(r"[(\[][^)\]]*$", header[: logged.start(1)]):
+        rest = f"{header[: logged.start()]} {header[logged.end() :]}".strip()
+        name, unit = split_unit(re.sub(r"^[(\[]([^)\]]*)[)\]]", r"\1", rest))
+        return name, f"{logged[1]} {unit or ''}".strip()
     if match := _BRACKETED.fullmatch(header):
         return f"{match[1]} {match[3]}".strip(), match[2].strip() or None
     if (match := _LAST_WORD.fullmatch(header)) and parse_unit(match[2]):
@@ -101,17 +142,29 @@ def meaning(header: str) -> Meaning | None:
         return None
     header = _REPEATED.sub("", header)
     for text, unit in ((header, None), split_unit(header)):
-        word = key(text)
-        if word in _LABELS:
+        word, logged = key(text), unit and LOGGED.match(unit)
+        if word in _LABELS and not logged:
             return Meaning(*_LABELS[word], unit)
-        if _RESPONSE.fullmatch(word) or _BARE_REPLICATE.fullmatch(word):
+        if (_RESPONSE.fullmatch(word) or _BARE_REPLICATE.fullmatch(word)) and not logged:
             return Meaning("response")
+        if re.fullmatch(_SIGNAL, word) and not logged:
+            return Meaning("signal", len(_LABELS), unit)
         for field, pattern in _TREATMENT.items():
             if match := re.fullmatch(pattern, word):
                 slot = next(filter(None, match.groups()), "")
                 name = field + _SLOTS.get(slot, slot or ("" if field == "unit" else "1"))
                 return Meaning(name, 2 * ("id" in word) + (not slot), unit)
     return None
+
+
+def is_unit(text: str) -> bool:
+    """A unit of concentration, or its logarithm."""
+    logged = LOGGED.fullmatch(text)
+    return parse_unit((logged[2] or "M") if logged else text) is not None
+
+
+def is_mean(summary: str) -> bool:
+    return re.fullmatch(_MEAN, summary.lower()) is not None
 
 
 def find_header(head: Sequence[Row], known: Iterable[str] = ()) -> int:
@@ -134,20 +187,23 @@ def widest_row(head: Sequence[Row]) -> int:
     return next(index for index, width in enumerate(widths) if width > 0.7 * max(widths))
 
 
-def match_columns(headers: Sequence[str], by_hand: Mapping[str, str | Sequence[str]]) -> Columns:
-    """Decide which header holds what. Columns named `by_hand` come first, then exact names."""
-    chosen = _chosen_by_hand(headers, by_hand)
+def match_columns(headers: Sequence[str], options: ReadOptions) -> Columns:
+    """Decide which header holds what. Columns named by hand come first, then exact names."""
+    chosen = _chosen_by_hand(headers, options.columns)
     taken = {header for picked in chosen.values() for header in picked}
+    chosen = {name: picked for name, picked in chosen.items() if name not in FACTORS}
     rowwise = any(re.fullmatch(f"(?:{_DRUG}|{_DOSE})r", key(split_unit(h)[0])) for h in headers)
     found: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for header in headers:
         if header not in taken and (meant := meaning(header)):
             name = re.sub("(?<=drug|dose|unit)c$", "2" if rowwise else "3", meant.name)
-            if re.fullmatch("(drug|dose)[04-9]", name):
-                raise InputError(f"Column {header}: a well can hold drugs 1 to 3 only.")
+            name = name.replace("0", "9") if re.fullmatch("(drug|dose|unit)0", name) else name
             found[name].append((-1 if header == name else meant.rank, header))
-    responses, scale = _responses(chosen, [header for _, header in found.pop("response", [])])
-    named = {name: _best(name, rivals) for name, rivals in found.items() if name not in chosen}
+    candidates = [header for _, header in found.pop("response", [])]
+    responses, scale = _responses(chosen, candidates, options)
+    if responses and "signal" not in headers:
+        found.pop("signal", None)
+    named = {n: _best(n, rivals, options) for n, rivals in found.items() if n not in chosen}
     named |= {name: picked[0] for name, picked in chosen.items() if picked[0] not in responses}
     unread = "dose1" in named and not responses and "signal" not in named
     if unread and key(named.get("value", "")) == "value":
@@ -162,17 +218,25 @@ def match_columns(headers: Sequence[str], by_hand: Mapping[str, str | Sequence[s
 def scale_of(header: str) -> Scale:
     """What a response's header says of its scale."""
     word = key(header)
-    percent = True if re.search("percent|pct|perc", word) else False if "fraction" in word else None
-    said = [bool(re.search(pattern, word)) for pattern in (_VIABILITY, _INHIBITION)]
-    return Scale(percent, said[1] if any(said) else None)
+    percent = True if re.search("percent|pct|perc", word) else False if "frac" in word else None
+    if re.search(_DEAD, word):
+        return Scale(percent, True, DEAD.kind)
+    if re.search(_INHIBITION, word):
+        return Scale(False if re.fullmatch(r"fa\d*", word) else percent, True)
+    if re.search(_RISING, word):
+        return Scale(percent, None, FOLD)
+    if re.search(_VIABILITY, word):
+        return Scale(percent, False)
+    if re.search(_FOLD, word):
+        return Scale(percent, None, "relative")
+    raw = re.search(rf"(?<![a-z])(?:raw|{_SIGNAL})(?![a-z])", header.lower())
+    return Scale(percent, None, RAW if raw else "")
 
 
 def _unit_in(header: str, name: str) -> str | None:
     unit = split_unit(header)[1] if name.startswith(("dose", "duration")) else None
-    if unit and "log" in unit.lower():
-        raise InputError(f"Column {header} holds logarithms. Give the doses unlogged.")
     meant = meaning(header)
-    return unit if unit and (parse_unit(unit) or (meant and meant.unit)) else None
+    return unit if unit and (is_unit(unit) or (meant and meant.unit)) else None
 
 
 def _chosen_by_hand(
@@ -181,9 +245,9 @@ def _chosen_by_hand(
     spelled = {key(header): header for header in headers} | {header: header for header in headers}
     chosen = {}
     for name, wanted in by_hand.items():
-        if name not in _NAMES:
-            raise unknown("column of the table of wells called", name, _NAMES)
-        given = several(wanted)
+        if name not in NAMES:
+            raise unknown("column of the table of wells called", name, NAMES)
+        given = dict.fromkeys(several(wanted))
         if picked := [
             found for text in given if (found := spelled.get(text, spelled.get(key(text))))
         ]:
@@ -191,19 +255,33 @@ def _chosen_by_hand(
     return chosen
 
 
-def _best(name: str, rivals: list[tuple[int, str]]) -> str:
+def _best(name: str, rivals: list[tuple[int, str]], options: ReadOptions) -> str:
     best = [header for rank, header in rivals if rank == min(rivals)[0]]
     repeated = [h for _, h in rivals if _REPEATED.sub("", h) == best[0]]
     if len(tied := max(best, repeated, key=len)) > 1:
-        raise InputError(f"Columns {listed(tied)} could each be {name}. Choose: ", column(name))
+        raise which_column(name, tied, options)
     return best[0]
 
 
-def _responses(chosen: Mapping[str, list[str]], candidates: list[str]) -> tuple[list[str], Scale]:
+def which_column(name: str, rivals: Sequence[str], options: ReadOptions) -> Question:
+    answers = [Answer(f"it is {header}", options.naming(name, header)) for header in rivals]
+    if name == "response":
+        answers.append(Answer("they are replicates", options.naming(name, *rivals)))
+    what = "the response" if name == "response" else name
+    doubt = f"Columns {listed(rivals)} could each be {what}."
+    return Question(doubt, kind="which-column", answers=answers)
+
+
+def _responses(
+    chosen: Mapping[str, list[str]], candidates: list[str], options: ReadOptions
+) -> tuple[list[str], Scale]:
     for name in ("viability", "inhibition", "response"):
         if name in chosen:
             said = scale_of(chosen[name][0])
-            return chosen[name], said if name == "response" else Scale(said.percent, name[0] == "i")
+            if name != "response":
+                dead = name == "inhibition" and said.kind == DEAD.kind
+                said = Scale(said.percent, name == "inhibition", DEAD.kind if dead else "")
+            return chosen[name], said
     if "signal" in chosen or "value" in chosen or not candidates:
         return [], Scale()
     numbers = {header: _replicate_number(header) for header in candidates}
@@ -215,11 +293,7 @@ def _responses(chosen: Mapping[str, list[str]], candidates: list[str]) -> tuple[
     exact = [header for header in single if _REPEATED.sub("", header) == "viability"]
     picked = exact or [h for h in single if scale_of(h).inhibition is False] or single or numbered
     if len(picked) > 1:
-        raise InputError(
-            f"Columns {listed(picked)} could each be the response. Choose with ",
-            column("response"),
-            ", once for each if they are replicates.",
-        )
+        raise which_column("response", picked, options)
     return picked, scale_of(picked[0])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from isobole.errors import InputError, listed, located, unknown
+from isobole.errors import Answer, Question, located, unknown
 from isobole.io.cells.numbers import with_numbers
 from isobole.io.options import ReadOptions
 from isobole.io.parts import Measured, NcatsFile, Origin
@@ -12,7 +12,6 @@ from isobole.io.scales import Scale
 from isobole.io.tables.conforming import in_slots
 from isobole.io.tables.long import named_columns
 from isobole.notices import warn
-from isobole.remedies import Option
 from isobole.wells.addresses import PLATE_FORMATS, well_names
 from isobole.wells.checks import LINE, MISSING_WORDS, as_text, refuse
 from isobole.wells.names import folded
@@ -64,7 +63,7 @@ def read_almanac(origin: Origin, table: pl.DataFrame, options: ReadOptions) -> M
         **treatments,
         viability=pl.coalesce(ratio, pl.col("PERCENTGROWTHNOTZ") / 100),
         plate=pl.concat_str("STUDY", "PLATE", separator="/", ignore_nulls=True),
-        batch="SCREENER",
+        batch=pl.coalesce("STUDY", "SCREENER"),
     )
     return Measured(origin, wells)
 
@@ -177,9 +176,8 @@ def _ncats_responses(table: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
     if len(layers) < 2:
         return table
     if options.read is None:
-        raise InputError(
-            f"There are several layers: {listed(layers)}. Choose with ", Option("read")
-        )
+        answers = [Answer(f"use {layer}", {"read": layer}) for layer in layers]
+        raise Question("There are several layers.", kind="which-read", answers=answers)
     if options.read not in layers:
         raise unknown("layer", options.read, layers)
     return table.filter(Layer=options.read)

@@ -11,7 +11,9 @@ from isobole.io.cells.opening import open_sheets, reading
 from isobole.io.cells.sheets import Row, cells_of, filled
 from isobole.io.options import FilePath, ReadOptions
 from isobole.io.parts import Origin, PlateMap
-from isobole.io.tables.conforming import in_slots, treatments_in, with_dose_units
+from isobole.io.reading import account
+from isobole.io.tables.conforming import in_slots
+from isobole.io.tables.doses import with_dose_units
 from isobole.io.tables.headers import key, split_unit
 from isobole.io.tables.long import named_columns
 from isobole.io.tools.databases import picked
@@ -20,6 +22,8 @@ from isobole.wells.checks import LINE, refuse
 from isobole.wells.units import parse_unit
 
 _SOLVENT = r"(?i)normali[sz]ation|backfill"
+_DILUTION = r"\s+[-–]\s+1:[\d.,]+$"
+_DISPENSED = re.compile(r"(?i)drug$|dose1$|conc\.?\s|volume|dmso|total.dispensed")
 _FLUID_COLUMN = re.compile(r"(?i)conc\.?\s+(.+)", re.DOTALL)
 _ECHO_TEXT = {
     "source_plate": ("Source Plate Barcode", "Source Plate Name"),
@@ -50,8 +54,17 @@ def read_d300e(origin: Origin, table: pl.DataFrame, options: ReadOptions) -> Pla
         treatments = _one_fluid_a_row(table, headers, options)
     else:
         treatments = _one_fluid_a_column(table, options)
-    wells = in_slots(treatments.filter(pl.col("dose") > 0), ["plate", "well"])
-    places = table.select("plate", "well").unique(maintain_order=True)
+    undiluted = pl.col("drug").str.replace(_DILUTION, "")
+    wells = in_slots(
+        treatments.with_columns(undiluted).filter(pl.col("dose") > 0), ["plate", "well"]
+    )
+    # A report can list wells that got nothing, which are no controls.
+    given = [name for name in table.columns if _DISPENSED.match(name)]
+    filled_in = pl.col(given).cast(pl.String).str.contains(r"[1-9A-Za-z]").fill_null(False)
+    places = table.filter(pl.any_horizontal(filled_in)).select("plate", "well")
+    places = places.unique(maintain_order=True)
+    account().layout = "a D300e report"
+    account().columns |= {name: "doses" for name in given if _FLUID_COLUMN.fullmatch(name)}
     wells = places.join(wells, on=["plate", "well"], how="left", maintain_order="left")
     wells = wells.with_columns(pl.col("drug1").fill_null("vehicle"))
     anonymous = "barcode" not in labels or table["barcode"].is_null().all()
@@ -116,4 +129,8 @@ def _one_fluid_a_column(table: pl.DataFrame, options: ReadOptions) -> pl.DataFra
     fluids = {h: (drug, u) for h, (drug, u) in fluids.items() if drug and key(drug) != "units"}
     if not fluids:
         raise InputError("No column holds concentrations. Give the report's Tabular detail sheet.")
-    return treatments_in(table, fluids, ["plate", "well"], options)
+    table = with_numbers(table, list(fluids), options.decimal)
+    return pl.concat(
+        table.select("plate", "well", drug=pl.lit(drug), dose=header, unit=pl.lit(unit, pl.String))
+        for header, (drug, unit) in fluids.items()
+    ).with_columns(pl.col("unit").fill_null(pl.lit(options.dose_unit, pl.String)))

@@ -67,6 +67,29 @@ def test_a_raw_matrix_is_divided_by_its_untreated_well(saved, level):
     assert "raw signal" in said(path, "reading")
 
 
+def test_blanks_beside_or_under_a_raw_matrix_are_subtracted(saved):
+    raw = matrix(lambda v: 0.1 + 1.5 * v)
+    beside = [[*row, 0.1 if n else "Blank"] for n, row in enumerate(raw)]
+    for rows in (beside, [*raw, ["Medium only", 0.09, 0.11]]):
+        assert_true(read_wells(saved(NAMES + rows)).filter(pl.col("role") != "positive"))
+
+
+def test_replicates_side_by_side_may_share_their_row_doses(saved):
+    one, other = matrix(lambda v: 900 * v), matrix(lambda v: 500 * v)
+    table = read_wells(saved(NAMES + [[*a, "", *b[1:]] for a, b in zip(one, other, strict=True)]))
+    assert_true(table, 32)
+    assert (table["block"].n_unique(), table["sample"].n_unique()) == (2, 1)
+
+
+def test_logarithms_that_are_named_in_a_note_or_not_at_all(saved):
+    logs = matrix(dose=lambda d: round(math.log10(3 * d), 3) if d else "DMSO")
+    assert_true(read_wells(saved([["Doses are log10 µM"], *NAMES, *logs])), unit=1 / 3)
+    rows = [["L", "A", dose, "B", 0, 0.5] for dose in (0.477, 1, 1.477, 2, 2.477)]
+    path = saved([[*HEADER, "viability"], *rows])
+    assert "dose_unit='log10'" in said(path, "log-doses")
+    assert read_wells(path, dose_unit="log10", lowest_dose="vehicle")["dose1"].max() == 300
+
+
 def test_a_level_near_one_is_named_and_one_labelled_viability_is_kept(saved):
     path = saved(NAMES + matrix(lambda v: 1.08 * v))
     assert "scale='raw'" in said(path, "untreated-level")
@@ -165,6 +188,8 @@ def test_titles_are_samples_or_a_question(saved):
         [*NAMES, ["ConcUnit:", "nM", "uM"]],
         [["Drug1:", "A", "nM"], ["Drug2:", "B", "uM"]],
         [["Drug1 (columns):", "B (uM)"], ["Drug2 (rows):", "A (nM)"]],
+        [["Drug1:", "A"], ["Unit:", "nM"], ["Drug2:", "B"], ["Unit:", "uM"]],
+        [["Drug1:", "B (columns)"], ["Drug2:", "A (rows)"], ["ConcUnit:", "uM/nM"]],
         [["Rows:", "A", "nM"], ["Columns:", "B", "uM"]],
     ],
 )
@@ -181,7 +206,15 @@ def test_drugs_are_named_by_an_option(saved):
 
 
 @pytest.mark.parametrize(
-    "headers", [("A Concentration", "B Concentration"), ("conc_A", "conc_B"), ("A", "B")]
+    "headers",
+    [
+        ("A Concentration", "B Concentration"),
+        ("conc_A", "conc_B"),
+        ("Conc. of A", "Conc. of B"),
+        ("Dose (A)", "Dose (B)"),
+        ("[A] (uM)", "[B] (uM)"),
+        ("A", "B"),
+    ],
 )
 def test_a_dose_column_for_each_drug(saved, headers):
     headers = [re.sub(r"(?<![a-z])([AB])(?![a-z])", r"\1x", header) for header in headers]

@@ -8,7 +8,7 @@ from isobole.errors import listed
 from isobole.notices import note, warn
 from isobole.wells.schema import MATRIX, slots_of
 
-_JOINERS = r"[\s_\p{Pd}−]"
+_JOINERS = r"[\s_\p{Pd}−]|\.$"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = (
     rf"(?i)^(?:(?:19|20)\d\d-[01]\d-[0-3]\d(?:[ T]00:00:00.*)?|\d\d?[-. ]+{_MONTH}(?:-\d+)?|"
@@ -55,13 +55,20 @@ def point_out_names(table: pl.DataFrame) -> None:
     drugs = [f"drug{slot}" for slot in slots_of(table)]
     for kind, columns in (("sample", ["sample"]), ("drug", drugs)):
         names = pl.concat(table[column].unique() for column in columns).drop_nulls().unique().sort()
-        bare = folded("name").str.replace_all(_JOINERS, "")
+        bare = folded("name").str.normalize("NFKC").str.replace_all(_JOINERS, "")
         groups = names.to_frame("name").group_by(bare.alias("bare"), maintain_order=True).all()
         if alike := [" and ".join(own) for own in groups["name"].to_list() if len(own) > 1]:
             warn(
                 "similar-names",
-                f"These {kind}s differ only by a hyphen, a dash or a space, and are kept apart: "
+                f"These {kind}s differ only by a hyphen, a space or the like, and are kept apart: "
                 f"{listed(alike, most=4)}. If they are one, spell them alike.",
+            )
+        known = set(map(fold, names)) if kind == "drug" else set()
+        if mixtures := [n for n in names if "+" in n and set(map(fold, n.split("+"))) <= known]:
+            warn(
+                "mixture-names",
+                f"{listed(mixtures)} is read as one drug. Give a mixture's drugs and doses as "
+                "drug1, dose1, drug2 and dose2.",
             )
         if len(dates := names.filter(names.str.contains(_DATE))):
             warn(

@@ -12,6 +12,7 @@ from isobole.io.cells.sheets import Row, cell, filled
 from isobole.io.tables.headers import SUMMARY, UNDOSED
 from isobole.notices import warn
 
+_BLANK = re.compile(r"(?i)(blanks?|background|medi(um|a)( only)?|no cells):?")
 _ZERO = re.compile(r"0([.,]0*)?([eE][+-]?\d+)?\s*([^\d.,].*)?")
 
 
@@ -22,13 +23,19 @@ class Block(NamedTuple):
     left: int
     right: int
     lines: list[int]
+    shared: int | None = None
+    """The column of the row doses, where they are those of a matrix further left."""
+
+    @property
+    def doses_at(self) -> int:
+        return self.left if self.shared is None else self.shared
 
     @property
     def box(self) -> Box:
         return Box(self.header, self.left, self.lines[-1], self.right)
 
     def axes(self, rows: Sequence[Row]) -> tuple[Row, Row]:
-        down = [rows[line][self.left] for line in self.lines]
+        down = [rows[line][self.doses_at] for line in self.lines]
         return down, rows[self.header][self.left + 1 : self.right + 1]
 
     def cells(self, rows: Sequence[Row]) -> Iterator[tuple[int, str, str, str]]:
@@ -36,7 +43,17 @@ class Block(NamedTuple):
         for line in self.lines:
             for column in range(self.left + 1, self.right + 1):
                 if text := cell(rows[line], column):
-                    yield line + 1, rows[line][self.left], rows[self.header][column], text
+                    yield line + 1, rows[line][self.doses_at], rows[self.header][column], text
+
+    def blanks(self, rows: Sequence[Row]) -> Iterator[tuple[Box, list[str]]]:
+        """The numbers of a row or column headed Blank that touches the matrix."""
+        top, left, bottom, right = self.box
+        if _BLANK.fullmatch(cell(rows[top], right + 1)):
+            texts = [cell(rows[line], right + 1) for line in self.lines]
+            yield Box(top, right + 1, bottom, right + 1), filled(texts)
+        for line in range(bottom + 1, min(bottom + 3, len(rows))):
+            if _BLANK.fullmatch(cell(rows[line], left)):
+                yield Box(line, left, line, right), filled(rows[line][left + 1 : right + 1])
 
     def has_untreated(self, rows: Sequence[Row]) -> bool:
         return all(
@@ -47,14 +64,17 @@ class Block(NamedTuple):
 
 def find_blocks(rows: Sequence[Row]) -> list[Block]:
     """In reading order: across the sheet, then down."""
-    blocks = []
+    blocks: list[Block] = []
     taken: dict[int, list[Block]] = defaultdict(list)
     for header, row in enumerate(rows):
         start = 0
         while (first := _next_dose(row, start)) is not None:
             inside = [one for one in taken.get(header, ()) if one.left <= first <= one.right]
             start = inside[0].right + 1 if inside else [*row, ""].index("", first)
-            if not inside and first and (block := _block_at(rows, header, first - 1, start)):
+            if inside or not first:
+                continue
+            before = blocks[-1] if blocks and blocks[-1].header == header else None
+            if block := _block_at(rows, header, first - 1, start) or _beside(rows, before, first):
                 blocks.append(block)
                 start = block.right + 1
                 for line in block.lines:
@@ -112,6 +132,16 @@ def _is_axis(text: str) -> bool:
 
 def _next_dose(row: Row, start: int) -> int | None:
     return next((n for n in range(start, len(row)) if row[n] and _is_axis(row[n])), None)
+
+
+def _beside(rows: Sequence[Row], before: Block | None, first: int) -> Block | None:
+    """A replicate with the same doses across the top, and no row doses of its own."""
+    if before is None or any(cell(rows[line], first - 1) for line in before.lines):
+        return None
+    across = before.axes(rows)[1]
+    if rows[before.header][first : first + len(across)] != across:
+        return None
+    return before._replace(left=first - 1, right=first + len(across) - 1, shared=before.doses_at)
 
 
 def _block_at(rows: Sequence[Row], header: int, left: int, gap: int) -> Block | None:

@@ -23,6 +23,7 @@ from isobole.io.titles import read_title
 from isobole.notices import note
 from isobole.remedies import Option, Part
 from isobole.wells.checks import LINE
+from isobole.wells.schema import POSITIVE
 
 _CELLS = {LINE: pl.Int64, "dose1": pl.String, "dose2": pl.String, "viability": pl.String}
 _TREATMENTS = ("drug1", "drug2", "unit1", "unit2")
@@ -42,7 +43,7 @@ def find_dose_matrices(sheet: Sheet, options: ReadOptions) -> Measured | None:
     _name_drugs(blocks, labels, options)
     kept = _without_summaries(rows, dict(enumerate(zip(blocks, labels, strict=True))))
     _name_samples([own for _, own in kept.values()], sheet.origin.sheet, options)
-    _account_for(blocks, labels, kept)
+    _account_for(rows, blocks, labels, kept)
     refuse_lost_numbers(rows, blocks, account())
     names = list(dict.fromkeys(name for _, own in kept.values() for name in own.values))
     records = [
@@ -52,8 +53,24 @@ def find_dose_matrices(sheet: Sheet, options: ReadOptions) -> Measured | None:
     ]
     if not records:
         return None
+    size = sum(len(block.lines) * (block.right - block.left) for block, _ in kept.values())
+    if size > len(records):
+        note(
+            "empty-cells",
+            f"{size - len(records):,} of {size:,} cells are empty.",
+            place=sheet.origin,
+        )
     schema = dict.fromkeys(("block", *names), pl.String) | _CELLS
     table = pl.DataFrame(records, schema, orient="row")
+    blanks = [
+        (str(number), *map(own.values.get, names), box.top + 1, "0", "0", text)
+        for number, (block, own) in enumerate(kept.values(), 1)
+        for box, texts in block.blanks(rows)
+        for text in texts
+    ]
+    if blanks:
+        dead = pl.DataFrame(blanks, schema, orient="row").with_columns(role=pl.lit(POSITIVE))
+        table = pl.concat([table, dead], how="diagonal")
     scales = {own.scale or Scale() for _, own in kept.values()}
     scale = scales.pop() if len(scales) == 1 else Scale()
     table, scale = in_schema(table, Columns({}, {}, ["viability"], scale), options, typed=True)
@@ -213,16 +230,22 @@ def _name_samples(labels: Sequence[Labels], sheet: str, options: ReadOptions) ->
         current().design["sample"] = "from the sheet's name"
 
 
-def _account_for(blocks: Sequence[Block], labels: Sequence[Labels], kept: _Kept) -> None:
+def _account_for(
+    rows: Sequence[Row], blocks: Sequence[Block], labels: Sequence[Labels], kept: _Kept
+) -> None:
     for number, (block, own) in enumerate(zip(blocks, labels, strict=True)):
         top, left, bottom, right = block.box
         if number not in kept:
             account().pass_over(block.box, "calculated from the runs", own.summary)
             account().used += [Cells(box, what, text) for box, what, text in own.cells]
             continue
-        account().use(Box(top + 1, left, bottom, left), "dose1", own.values["drug1"])
+        account().use(
+            Box(top + 1, block.doses_at, bottom, block.doses_at), "dose1", own.values["drug1"]
+        )
         account().use(Box(top, left + 1, top, right), "dose2", own.values["drug2"])
         account().use(Box(top + 1, left + 1, bottom, right), "response")
+        for box, _ in block.blanks(rows):
+            account().use(box, "blank")
         for box, what, text in own.cells:
             account().use(box, what, text)
         if own.named == "drawn":

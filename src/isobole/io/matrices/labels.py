@@ -11,7 +11,7 @@ from isobole.io.cells.sheets import Row
 from isobole.io.matrices.blocks import Block
 from isobole.io.scales import Scale
 from isobole.io.tables.factors import RUN
-from isobole.io.tables.headers import is_unit, key, meaning, scale_of, split_unit
+from isobole.io.tables.headers import LOGGED, is_unit, key, meaning, scale_of, split_unit
 from isobole.io.titles import read_title
 
 _KEPT = re.compile(r"(drug|unit)[12]|sample|duration|plate|batch|replicate")
@@ -22,6 +22,7 @@ _PAIR = re.compile(
     r"(?:(?P<before>[^:+]+)(?::|,| [-–]) )?(?P<one>[^+:,]+?)(?: ?\+ ?| (?:vs\.?|x|×|/) )"
     r"(?P<other>[^+:,]+?)(?:(?: in| on|,| [-–]) (?P<after>.+))?"
 )
+_LOG_NOTE = re.compile(r"(?i)(?=.*(?:conc|dose|\b[nµμum]?M\b)).*?\b(log ?(?:10|2)?)(?![a-z\d])")
 _NOTE = re.compile(r"(?i)note|comment|assay|title|name|author|project|protocol|method|read|medi")
 
 
@@ -48,6 +49,8 @@ def labels_of(rows: Sequence[Row], block: Block, around: Box, *, listing: bool) 
     for box, texts in _lines(rows, around):
         if pair := _key_and_values(texts):
             said = _stated(*pair)
+            if "unit1" in stated and "unit2" in said:  # Each drug has a line for its unit.
+                said.pop("unit1", None)
             stated |= said
             labels.cells.append((box, ", ".join(said) or "scale", texts[0]))
             labels.scale = _scale_in(pair[1][0]) or labels.scale
@@ -65,6 +68,8 @@ def labels_of(rows: Sequence[Row], block: Block, around: Box, *, listing: bool) 
     elif corner and labels.named != "drawn":
         loose.append((Box.at(block.header, block.left), [corner]))
     labels.values |= stated
+    if not any(box.top >= block.header and what == "drug1" for box, what, _ in labels.cells):
+        loose += _lines(rows, Box(block.header, around.left, block.header + 1, block.left - 1))
     for box, texts in loose:
         _titled(box, texts, labels)
     return labels
@@ -107,13 +112,23 @@ def _key_and_values(texts: Row) -> tuple[str, Row] | None:
 
 def _stated(name: str, values: Row) -> dict[str, str]:
     """`Drug1 (columns):` is given as `across1`, until both drugs are known."""
-    axis = _AXIS.search(name)
+    bracketed = re.search(r"[(\[][^(\[]*[)\]]$", values[0])
+    beside_name = _AXIS.fullmatch(bracketed[0] if bracketed else values[-1])
+    if beside_name:
+        values = [text for value in values if (text := value.removesuffix(beside_name[0]).strip())]
+    axis = _AXIS.search(name) or beside_name
     bare = _AXIS.sub("", name).strip()
     meant = meaning(bare or "drug")
+    if not values:
+        return {}
     if not meant or not (_KEPT.fullmatch(meant.name) or meant.name == "unit"):
         return {} if meant or _scale_in(values[0]) else {name: " ".join(values)}
     if meant.name == "unit" and not axis:
-        units = [text for value in values for text in re.split(r"\s*[,;]\s*|\s+/\s+", value)]
+        units = [
+            text
+            for value in values
+            for text in re.split(r"\s*[,;]\s*|\s+/\s+|(?<=M)/(?=.?M)", value)
+        ]
         other = units[1] if len(units) > 1 and is_unit(units[1]) else units[0]
         return {"unit1": units[0], "unit2": other}
     if meant.name == "duration":
@@ -160,7 +175,7 @@ def _drawn(
     """Names in the corner, as in `A \\ B`, or beside the row doses and above the column doses."""
     corner = rows[block.header][block.left]
     names = re.split(r"\s*(?:\\|/(?![mµμu]?[lL]\b))\s*", corner)
-    if len(names) == 2 and all(names):
+    if len(names) == 2 and all(names) and not re.match(r"(?i)#|n/a$", corner):
         return _name(labels, names, "drawn")
     side = Box(block.header, around.left, block.lines[-1], block.left - 1)
     beside = [(box, texts[0]) for box, texts in _lines(rows, side) if not is_number(texts[0])]
@@ -198,6 +213,13 @@ def _titled(box: Box, texts: Row, labels: Labels) -> None:
     for text in texts if len(texts) == 1 else filterfalse(is_number, texts):
         title, scale = read_title(text), _scale_in(text)
         labels.scale = scale or labels.scale
+        if logged := _LOG_NOTE.search(text):
+            unit = next(filter(is_unit, re.findall(r"[\w/]+", text[logged.end() :])), "")
+            for name in ("unit1", "unit2"):
+                if not LOGGED.match(own := labels.values.get(name, unit)):
+                    labels.values[name] = f"{logged[1]} {own}"
+            labels.cells.append((box, "unit1, unit2", text))
+            continue
         labels.summary = title.summary or ("" if title.run else labels.summary)
         labels.is_run |= bool(title.run)
         if title.rest and not (title.summary and not title.may_be_a_name):

@@ -81,7 +81,7 @@ def _place_of(line: dict[str, Any]) -> str:
 def _series(line: dict[str, Any]) -> _Series:
     with located(_place_of(line)):
         axis, numbers = _lines_of(line["wells"] or "")
-        if not (line["drug"] and (line["dose1"] or 0) > 0 and line["dilution"] > 1):
+        if not (line["drug"] and (line["dose1"] or 0) > 0 and 1 < line["dilution"] < 1e6):
             raise InputError("Give the drug, its top dose, and a dilution factor above 1.")
         doses = {
             n: float(f"{line['dose1'] / line['dilution'] ** i:.6g}") for i, n in enumerate(numbers)

@@ -10,7 +10,8 @@ from isobole.errors import Answer, Question, listed
 from isobole.io.cells.numbers import split_units
 from isobole.io.options import ReadOptions
 from isobole.io.tables.headers import LOGGED, UNDOSED
-from isobole.notices import note
+from isobole.notices import note, warn
+from isobole.remedies import Option
 from isobole.wells.schema import slots_of
 
 _BASES = {"log": 10.0, "log10": 10.0, "log2": 2.0, "ln": math.e}
@@ -35,7 +36,9 @@ def with_dose_units(
         logged = LOGGED.fullmatch(in_header := in_headers.get(dose, ""))
         if in_header := logged[2] if logged else in_header:
             stated.insert(int(unit in table.columns), pl.lit(in_header))
-        if otherwise:
+        if otherwise and (bare := LOGGED.fullmatch(otherwise)) and not bare[2]:
+            logged = logged or bare
+        elif otherwise:
             stated.append(pl.lit(otherwise))
         units = pl.coalesce(in_cells, *stated)
         if logged:
@@ -70,7 +73,22 @@ def unlogged(table: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
                 unit.replace(text, match[2] or None),
             )
             note("log-doses", f"Read doses in {text.strip()} as logarithms, and unlogged them.")
+    if any(_look_logged(table[f"dose{slot}"].head(1000)) for slot in dose_slots(table)):
+        text = "The doses look like logarithms, as 1.477 is of 30. If they are, give "
+        warn("log-doses", text, Option("dose_unit", "log10"))
     return table
+
+
+def _look_logged(doses: pl.Series) -> bool:
+    """Evenly spaced numbers that are odd as doses, and round as powers of ten."""
+    levels = doses.filter(doses > 0).unique().sort()
+    if len(levels) < 4 or levels[-1] > 6 or levels[-1] / levels[1] > 10:
+        return False
+    are_round = (((10**levels).round_sig_figs(2) / 10**levels - 1).abs() < 0.007).mean() == 1
+    steps = levels.diff().drop_nulls().to_numpy()
+    return bool(
+        are_round and (levels.round(1) != levels).sum() > 1 and steps.max() < 1.8 * steps.min()
+    )
 
 
 def _rounded(doses: pl.Expr, logs: pl.Series) -> pl.Expr:

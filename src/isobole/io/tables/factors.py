@@ -198,12 +198,18 @@ def _ask_if_another_column_responds(
 
 def _note_replicates(table: pl.DataFrame, options: ReadOptions) -> None:
     """Repeats on separate days can confirm a hit, and wells of one day cannot."""
-    header = next((h for h, name in account().columns.items() if name == "replicate"), None)
-    apart = {"batch", "block"} & set(table.columns) or "replicate" in options.columns
-    if header and not apart and table["replicate"].n_unique() > 1:
-        note(
-            "replicates",
-            f"Took column {header} as technical replicates within one run. If they are separate "
-            "experiments, give ",
-            Option("columns", {"run": header}),
-        )
+    if {"batch", "block"} & set(table.columns):
+        return
+    condition = pl.col(r"^(sample|duration|(drug|dose)\d)$")
+    for header, name in account().columns.items():
+        if name not in ("replicate", "plate") or name in options.columns:
+            continue
+        treated = _whole_conditions(table).filter(pl.all_horizontal(pl.col(r"^dose\d$") > 0))
+        repeated = treated.group_by(condition).agg(_many=pl.col(name).n_unique() > 1)["_many"]
+        if repeated.sum() > len(repeated) / 2:
+            note(
+                "replicates",
+                f"Took column {header} as technical replicates within one run. If they are "
+                "separate experiments, give ",
+                Option("columns", {"run": header}),
+            )

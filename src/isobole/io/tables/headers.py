@@ -123,11 +123,13 @@ def key(header: str) -> str:
 
 def split_unit(header: str) -> tuple[str, str | None]:
     """`Dose (nM)` or `dose_nM` as its name and unit. Anything in brackets counts as a unit."""
+    header = header.replace("\uff08", "(").replace("\uff09", ")")  # Full-width brackets.
     logged = _LOG_IN_NAME.search(header)
     if logged and not re.search(r"[(\[][^)\]]*$", header[: logged.start(1)]):
         rest = f"{header[: logged.start()]} {header[logged.end() :]}".strip()
         name, unit = split_unit(re.sub(r"^[(\[]([^)\]]*)[)\]]", r"\1", rest))
         return name, f"{logged[1]} {unit or ''}".strip()
+    header = re.sub(r"^\[([^\]]+)\](?=.)", r"\1", header)  # [Drug] is its concentration.
     if match := _BRACKETED.fullmatch(header):
         return f"{match[1]} {match[3]}".strip(), match[2].strip() or None
     if (match := _LAST_WORD.fullmatch(header)) and parse_unit(match[2]):
@@ -199,6 +201,8 @@ def match_columns(headers: Sequence[str], options: ReadOptions) -> Columns:
             name = re.sub("(?<=drug|dose|unit)c$", "2" if rowwise else "3", meant.name)
             name = name.replace("0", "9") if re.fullmatch("(drug|dose|unit)0", name) else name
             found[name].append((-1 if header == name else meant.rank, header))
+    if "drug1" not in {*found, *chosen} and len(found.get("dose1", ())) > 1:
+        del found["dose1"]  # Their brackets name the drugs.
     candidates = [header for _, header in found.pop("response", [])]
     responses, scale = _responses(chosen, candidates, options)
     if responses and "signal" not in headers:

@@ -49,10 +49,13 @@ def table_under(sheet: Sheet, header: int) -> pl.DataFrame:
         return table
     first = {name: text for name, text in table.drop(LINE).row(0, named=True).items() if text}
     units = {name: text.strip("()[]") for name, text in first.items()}
-    if all(unit in ("%", "-") or is_unit(unit) for unit in units.values()):
+    if all(unit in ("%", "-", "h", "hours", "days") or is_unit(unit) for unit in units.values()):
         renamed = {name: f"{name} ({unit})" for name, unit in units.items() if unit != "-"}
         table = table.slice(1).rename(renamed)
         account().boxes = {renamed.get(name, name): box for name, box in account().boxes.items()}
+    if table.width > 2:  # Tables that were pasted under one another repeat their header.
+        again = (table[:, 1] == table.columns[1]) & (table[:, 2] == table.columns[2])
+        table = table.filter(~again.fill_null(False)) if again.any() else table
     last = table.tail(1)
     for name in last.columns[1:]:
         summary = folded(name).str.contains(_SUMMARY_ROW) & (last.null_count().max_horizontal() > 0)

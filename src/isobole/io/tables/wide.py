@@ -14,7 +14,7 @@ from isobole.io.tables.headers import LOGGED, UNDOSED, Columns, is_unit, key, me
 from isobole.wells.checks import LINE
 
 _DOSE_WORD = re.compile(
-    r"(?i)(?<![a-z])(?:final[\s_.]*)?(?:concentration|conc|dose)s?(?: of)?(?![a-z])"
+    r"(?i)(?<![a-z])(?:final[\s_.]*)?(?:concentration|conc|dose)s?(?:\.? of)?(?![a-z])"
 )
 _NO_DRUG = re.compile(r"(?i)[ie]c\d\d|stock|dmso|serum|fbs|protein|^cells?$|^std|standard")
 _MIXTURE = re.compile("combo|combination|combined|mixture|mix|both|together")
@@ -22,7 +22,9 @@ _MIXTURE = re.compile("combo|combination|combined|mixture|mix|both|together")
 
 def drug_of(header: str) -> str:
     """`VLR Concentration (nM)` is a column of VLR."""
-    return _DOSE_WORD.sub(" ", split_unit(header)[0] or header).strip(" _.-:[]()")
+    name, unit = split_unit(header)
+    bracketed = unit if unit and not is_unit(unit) and meaning(header) else ""
+    return _DOSE_WORD.sub(" ", name or header).strip(" _.-:[]()") or bracketed
 
 
 def dose_headers(headers: Sequence[str]) -> list[str]:
@@ -32,7 +34,8 @@ def dose_headers(headers: Sequence[str]) -> list[str]:
     def holds_doses(header: str) -> bool:
         name, unit = split_unit(header)
         drug, meant = drug_of(header), meaning(header)
-        if meant and not meant.name.startswith("drug"):
+        in_brackets = drug == unit and sum(split_unit(h)[0] == name for h in headers) > 1
+        if meant and not (meant.name.startswith("drug") or in_brackets):
             return False
         worded = _DOSE_WORD.search(name) and key(drug) not in keys and "unit" not in key(name)
         measured = unit and is_unit(unit) and (meant or not LOGGED.fullmatch(unit) or " " in unit)
@@ -61,7 +64,7 @@ def with_drug_columns(
         doses = doses if len(doses) > 1 else []
     if not doses:
         return table, columns
-    names = list(map(drug_of, doses))
+    names = [drug_of(h) if len(doses) > 1 or drug_of(h) != split_unit(h)[1] else "" for h in doses]
     names = [f"drug {n}" if name.isdigit() or not name else name for n, name in enumerate(names, 1)]
     if options.drug_names and len(options.drug_names) != len(doses):
         raise InputError(f"Give one name for each of the dose columns {listed(doses)}.")
@@ -73,7 +76,7 @@ def with_drug_columns(
         given = pl.when(pl.col(header).is_not_null()).then(pl.lit(name))
         table = table.with_columns(given.alias(f"_drug{slot}"))
         named |= {f"drug{slot}": f"_drug{slot}", f"dose{slot}": header}
-        if (unit := split_unit(header)[1]) and not _DOSE_WORD.fullmatch(unit):
+        if (unit := split_unit(header)[1]) and not _DOSE_WORD.fullmatch(unit) and unit != name:
             units[f"dose{slot}"] = unit
     return table, columns._replace(named=named, units=units)
 
@@ -85,7 +88,7 @@ def with_mixtures_in_rows(table: pl.DataFrame) -> pl.DataFrame:
     doses = dose_headers(headers) or [h for h in headers if meant[h].startswith("dose")]
     rest = [h for h in headers if h not in doses and meant[h] in ("", "response", "signal")]
     mixed = [h for h in rest if "+" in h or _MIXTURE.search(key(h))]
-    if len(doses) == 1 and any("+" in h for h in mixed) and "drug1" not in meant.values():
+    if len(doses) == 1 and mixed and len(rest) > 2 and "drug1" not in meant.values():
         raise InputError(
             f"Column {doses[0]} does not say how much of each drug {mixed[0]} holds. Give each "
             "drug a column of doses, headed like `Trametinib (nM)`, beside the three responses."

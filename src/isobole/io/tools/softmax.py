@@ -24,6 +24,8 @@ def softmax_reads(rows: Sequence[Row]) -> Iterator[Found]:
     ends = [n for n, row in enumerate(rows) if cell(row, 0) == "~End"] + [len(rows)]
     seen: set[str] = set()
     for start, row in enumerate(rows):
+        if cell(row, 1).startswith("Temperature(") and not _starts_a_plate(rows[start - 1]):
+            raise InputError(f"Line {start} does not start a plate's section. Export it again.")
         if not (_starts_a_plate(row) or cell(row, 0).startswith("Group:")):
             continue
         end = next(n for n in ends if n > start)

@@ -1,3 +1,8 @@
+import csv
+import re
+import shlex
+from itertools import count
+
 import polars as pl
 import pytest
 
@@ -44,3 +49,36 @@ def conditions():
         return {(sample, frozenset([(a, x), (b, y)])) for sample, a, x, b, y in rows}
 
     return distinct
+
+
+@pytest.fixture
+def sheet(tmp_path):
+    numbers = count(1)
+
+    def saved(text):
+        path = tmp_path / f"sheet-{next(numbers)}.csv"
+        path.write_text(text, "utf-8")
+        return path
+
+    return saved
+
+
+@pytest.fixture
+def rows():
+    def read(path):
+        with path.open(encoding="utf-8", newline="") as file:
+            return list(csv.DictReader(file))
+
+    return read
+
+
+@pytest.fixture
+def paste(command):
+    """Run the first command that a text prints, as a shell would split it."""
+
+    def pasted(text):
+        outcome = command(*shlex.split(re.search("`isobole (.*?)`", text)[1]))
+        assert outcome.status == 0, outcome.err
+        return outcome
+
+    return pasted

@@ -13,6 +13,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from isobole import Campaign, SimulatedLab
+from isobole.campaign.measured import Measured
 from isobole.simulation.bench import Bench
 
 
@@ -43,3 +44,26 @@ def test_it_can_be_continued(old, tmp_path, conditions):
     assert not conditions(plan.wells) & conditions(wells)
     assert plan.wells["dmso_percent"].max() == wells["dmso_percent"].max()
     assert old.report(jobs=1).is_file()
+
+
+def test_it_keeps_its_defaults(old):
+    path = old.folder / "settings.toml"
+    path.write_text(path.read_text("utf-8").replace('rank_by = ""', ""), "utf-8")
+    old.exclude(plate="UQY0001", row="D", reason="a change by this version")
+    rounds = Measured.in_folder(old.folder).record.settings.rounds
+    assert (rounds.goal, rounds.ranking) == ("map", None)
+
+
+def test_its_transfer_report_is_known_again(old):
+    originals = (old.folder / "originals").glob("*.csv")
+    assert old.add(sorted(originals)).change is None
+
+
+def test_a_mended_undo_is_pointed_out_until_the_next_change(old, tmp_path):
+    assert not old.status().notices
+    campaign = Campaign(tmp_path / "undone_stock")
+    status = campaign.status()
+    assert "Drug-01 has stock 10 mM, not 1 mM" in str(status.notices[0])
+    assert set(status.drugs["stock"]) == {"10 mM"}
+    assert "undo-mended" in [notice.kind for notice in campaign.plan().notices]
+    assert not campaign.status().notices

@@ -200,7 +200,8 @@ def test_an_earlier_screen_counts_as_measured(campaign, lab, conditions):
     assert not conditions(campaign.plan(samples=3).wells) & conditions(earlier)
 
 
-def test_hits_default_to_the_campaign_s_controls(campaign, run):
+def test_hits_default_to_the_campaign_s_controls(start, run):
+    campaign = start(rounds={"rank_by": ""})
     campaign.add(run(campaign.plan(samples=3)))
     hits = isobole.hits(campaign.folder, model="bliss")
     plain = campaign.wells().drop("sample_role")

@@ -72,7 +72,7 @@ def register(facility):
     facility.do("init", "--templates")
     settings = facility.campaign / "settings.toml"
     text = settings.read_text("utf-8").replace("plates_per_sample = 3", "plates_per_sample = 1")
-    settings.write_text(text.replace('rank_by = ""', 'rank_by = "synergy"'), "utf-8")
+    settings.write_text(text.replace('goal = "hits"', 'goal = "map"'), "utf-8")
     sheets = facility.sheet("drugs.csv", drugs), facility.sheet("samples.csv", samples)
     said = facility.do("init", "--drugs", sheets[0], "--samples", sheets[1])
     assert f"Added {len(LAB.drugs) - len(LATE_DRUGS)} drugs" in said

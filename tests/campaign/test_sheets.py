@@ -5,15 +5,6 @@ from isobole.campaign.settings import Settings
 from isobole.campaign.sheets import read_drugs, read_samples
 
 
-@pytest.fixture
-def sheet(tmp_path):
-    def saved(text):
-        (tmp_path / "sheet.csv").write_text(text, "utf-8")
-        return tmp_path / "sheet.csv"
-
-    return saved
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -22,14 +13,17 @@ def sheet(tmp_path):
         'Compound,Stock (mM),Doses (nM)\nA,10,"100, 1000"\n',
         'drug;stock;doses;unit\nA;10000;"0,1; 1";uM\n',
         "drug,stock,stock_unit,dose,dose_unit\nA,10,mM,100,nM\na ,10,mM,1,uM\n",
+        "Drug,Stock,Top dose,Dilution factor,Points\nA,10 mM,1 uM,10,2\n",
+        "Drug,Stock (mM),Top dose (nM),Dilution,Points\nA,1e1,1000,1:10,2\n",
         "drug,stock,doses,MW\nA,5 mg/mL,0.1; 1 uM,500\n",
         "drug,stock,doses,aliases\nGSK1,10 mM,1 uM,\nA,10 mM,0.1 uM,gsk1\n",
     ],
 )
 def test_a_drug_reads_the_same_however_it_is_written(sheet, text):
-    (drug,) = read_drugs(sheet(text), {})
-    assert (drug["drug"], drug["stock"], drug["doses"]) == ("A", 10_000, [0.1, 1])
-    assert (drug["unit"], drug["solvent"]) == ("µM", "DMSO")
+    drug = {"stock": 10_000, "doses": [0.1, 1], "unit": "µM"}
+    found = read_drugs(sheet(text), {}, {})
+    assert list(found) == ["A"]
+    assert {field: found["A"][field] for field in drug} == drug
 
 
 @pytest.mark.parametrize(
@@ -45,17 +39,25 @@ def test_a_drug_reads_the_same_however_it_is_written(sheet, text):
         ("A,0 mM,1 uM", "above 0"),
         (",10 mM,1 uM", "Name the drug"),
         ("A,10 mM,1 uM\na,20 mM,1 uM", "two rows"),
+        ("A,inf mM,1 uM", "finite"),
+        ("A,1e999 mM,1 uM", "above 0"),
+        ("A,,1 uM", "give its stock"),
+        ("A,10 mM,1 IU/mL", "mixes µM with IU/mL"),
+        ('A,10 mM,"10,100,1,000 nM"', "thousands"),
+        ("A,10 mM,10; 100; 1.000 nM", "thousands"),
+        ('A,10 mM,"10; 100; 1,000 nM"', "thousands"),
+        ('A,10 mM,1 uM\nB,10 mM,"', "line 3.*ditto"),
         ("=1+1,10 mM,1 uM", "formula"),
     ],
 )
 def test_a_doubtful_drug_is_refused(sheet, rows, message):
     with pytest.raises(InputError, match=message):
-        read_drugs(sheet(f"drug,stock,doses\n{rows}\n"), {})
+        read_drugs(sheet(f"drug,stock,doses\n{rows}\n"), {}, {})
 
 
 def test_samples_stay_text(sheet):
     samples = read_samples(sheet("Cell line,Type\n786-0,\n007,Normal\n"))
-    assert samples.rows() == [("786-0", "target"), ("007", "control")]
+    assert samples == {"786-0": {}, "007": {"role": "control"}}
     with pytest.raises(InputError, match="target or control"):
         read_samples(sheet("sample,role\nA,healthy-ish\n"))
 

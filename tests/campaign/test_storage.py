@@ -29,21 +29,22 @@ def test_a_round_stopped_just_after_its_commit_gets_its_files(start, monkeypatch
     campaign = start()
     with monkeypatch.context() as stopped:
         stopped.setattr(store, "_publish", lambda *_: None)
-        plan = campaign.plan()
-    assert not plan.folder.exists()
+        campaign.plan()
+    folder = campaign.folder / "rounds" / "round-01"
+    assert not folder.exists()
     campaign.status()
-    assert (plan.folder / "pick_list.csv").is_file()
+    assert (folder / "pick_list.csv").is_file()
 
 
 @pytest.mark.parametrize("verb", [["status"], ["plan"], ["hits", "-o", "hits.csv"]])
 def test_a_newer_format_is_refused(start, command, verb):
     record = start().folder / "record.sqlite"
     with closing(sqlite3.connect(record)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     before = record.read_bytes()
     outcome = command(verb[0], record.parent, *verb[1:])
     assert outcome.status == 2
-    assert "format 2" in outcome.err
+    assert "format 3" in outcome.err
     assert record.read_bytes() == before
 
 

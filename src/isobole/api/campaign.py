@@ -3,17 +3,18 @@
 import datetime
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import wraps
+from dataclasses import dataclass, replace
+from functools import partial, wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 import polars as pl
 
-from isobole.campaign import arrivals, corrections, earlier_screens, library
-from isobole.campaign.advice import Step, plate_steps
-from isobole.campaign.inputs import Files, Sheet, own_sheet, registered, screen_files
+from isobole.campaign import arrivals, bench_files, corrections, earlier_screens, library, undoing
+from isobole.campaign.changes import Outcome, make_change, opened_for
+from isobole.campaign.corrections import Amendment
+from isobole.campaign.inputs import Files, Sheet, files_to_add, own_sheet, registered, screen_files
 from isobole.campaign.measured import Measured
 from isobole.campaign.progress import Status, status_of
 from isobole.campaign.record import Record
@@ -25,7 +26,7 @@ from isobole.errors import InputError, require_at_least
 from isobole.io.options import FilePath, ReadOptions, as_list, several
 from isobole.io.read import files_in
 from isobole.io.write import replacing
-from isobole.notices import Noted
+from isobole.notices import note
 from isobole.numerics.tasks import Jobs
 from isobole.options import About, OwnSeed, verb
 from isobole.remedies import Option
@@ -66,22 +67,6 @@ class Wells:
             require_at_least(1, **{name: min(as_list(getattr(self, name)), default=None)})
 
 
-@dataclass(frozen=True, repr=False)
-class Outcome(Noted):
-    """What a command did."""
-
-    change: int | None
-    """The number that `undo` takes; None if nothing changed."""
-    lines: list[str]
-    plates: pl.DataFrame
-    """The plates that were checked, with their `state`."""
-    advice: list[Step]
-
-    def __repr__(self) -> str:
-        end = f"This is change {self.change}." if self.change else "Nothing changed."
-        return "\n".join([*self.lines, *map(str, self.advice), end])
-
-
 class Campaign:
     """Every method reads the folder anew, and every change is all or nothing."""
 
@@ -101,6 +86,9 @@ class Campaign:
         settings: Annotated[
             FilePath | Mapping[str, Any] | None, About("A settings file.", "FILE", typed=Path)
         ] = None,
+        decimal: Annotated[
+            str | None, About("The sheets' decimal mark, where it is unclear.", "point|comma")
+        ] = None,
     ) -> Self:
         """Start a campaign. What is not given is the folder's file of that name."""
         folder = Path(folder)
@@ -114,7 +102,7 @@ class Campaign:
             else Settings.read(Path(settings))
         )
         with changing(folder, create=True) as change:
-            lines = registered(change, Record(folder, change.before), *sheets)
+            lines = registered(change, sheets[0], sheets[1], ReadOptions(decimal=decimal).decimal)
             if own.is_file() and Settings.read(own) != values:
                 raise InputError(f"{own} has other settings than those given. Keep one of the two.")
             text = Path(str(settings)).read_bytes() if is_file else values.as_toml().encode()
@@ -139,10 +127,12 @@ class Campaign:
 
         options = {k: v for k, v in vars(request).items() if v not in (None, ()) and k != "jobs"}
         with changing(self.folder) as change:
-            record = Record(self.folder, change.before)
-            plan = plan_round(change, Measured(record), request)
+            record = opened_for(change)
+            for line in bench_files.rewrite(change, measured := Measured(record)):
+                note("rewritten", line)
+            plan = plan_round(change, measured, request)
             change.describe("plan", str(plan), options, record.settings.model_dump_json())
-        return plan
+        return replace(plan, folder=change.files_of(plan.round))
 
     @verb
     def add(
@@ -173,7 +163,7 @@ class Campaign:
     ) -> Outcome:
         """Add reader files and Echo reports, later drugs and samples, or an earlier `screen`."""
         reading = {name: value for name, value in vars(read_options).items() if value}
-        paths = list(files_in(files)) if files else []
+        paths = files_to_add(files)
         if not (paths or refilled) and drugs is None and samples is None and screen is None:
             raise InputError(
                 "Give reader files or Echo reports, ",
@@ -183,11 +173,10 @@ class Campaign:
         if arrivals.ANY_FILE in assigned and len(paths) != 1:
             remedy = Option("plate", {"FILE": "BARCODE"})
             raise InputError("With several files, say which is that plate: ", remedy, ".")
-        touched: list[str] = []
 
         def apply(change: Change, record: Record) -> list[str]:
-            lines = registered(change, record, drugs, samples)
-            record = Record(self.folder, change.so_far())
+            lines = registered(change, drugs, samples, read_options.decimal)
+            record = Record.so_far(change)
             lines += library.refill(change, record, several(refilled))
             if screen is not None:
                 with TemporaryDirectory() as scratch:
@@ -197,11 +186,10 @@ class Campaign:
             lines += arriving.take(
                 paths, day=date or datetime.date.today(), skip_unknown=skip_unknown
             )
-            touched.extend(arriving.plates)
             return lines
 
         options = {"plate": plate, "skip_unknown": skip_unknown, **reading}
-        return self._changed("add", apply, options, touched)
+        return make_change(self.folder, "add", apply, options)
 
     @verb
     def exclude(
@@ -209,7 +197,8 @@ class Campaign:
     ) -> Outcome:
         """Leave out the wells that match all that is given. They can be planned again."""
         where: dict[str, Sequence[Any]] = {name: as_list(own) for name, own in vars(wells).items()}
-        return self._changed(
+        return make_change(
+            self.folder,
             "exclude",
             lambda change, record: corrections.exclude(change, Measured(record), where, reason),
             {name: values for name, values in where.items() if values},
@@ -218,16 +207,7 @@ class Campaign:
     @verb
     def undo(self, change: Annotated[int, About("Its number.", "CHANGE")]) -> Outcome:
         """Take back an `add`, `exclude`, `cancel`, `amend` or `retire`, by its number."""
-        touched: list[str] = []
-
-        def apply(own: Change, record: Record) -> list[str]:
-            lines = corrections.undo(own, record, change)
-            after = Record(self.folder, own.so_far())  # Another read may now be in use.
-            read = after.plates.drop_nulls("digest").cast({"turned": pl.Int64})
-            touched.extend(read.join(after["findings"], ["digest", "turned"], "anti")["plate"])
-            return lines
-
-        return self._changed("undo", apply, {}, touched)
+        return make_change(self.folder, "undo", partial(undoing.undo, number=change), {})
 
     @verb
     def cancel(
@@ -237,7 +217,8 @@ class Campaign:
         round: Annotated[int | None, About("Every unread plate of this round.", "N")] = None,
     ) -> Outcome:
         """Give up plates that were planned and will not be run."""
-        return self._changed(
+        return make_change(
+            self.folder,
             "cancel",
             lambda change, record: corrections.cancel(change, record, as_list(plates), round),
             {},
@@ -245,24 +226,15 @@ class Campaign:
 
     @verb
     def amend(
-        self,
-        plate: Annotated[str, About("The plate.", "BARCODE")],
-        *,
-        rotate: Annotated[bool, About("It was read turned by 180 degrees.")] = False,
-        keep: Annotated[bool, About("Use it although it failed QC.")] = False,
-        use_read: Annotated[
-            int | None, About("Use its Nth read, in the order they were added.", "N")
-        ] = None,
+        self, plate: Annotated[str, About("The plate.", "BARCODE")], *, asked: Amendment
     ) -> Outcome:
-        """Turn a plate's read by 180 degrees, use the plate despite QC, or use another read."""
-        options: dict[str, Any] = {"rotate": rotate, "keep": keep, "use_read": use_read}
-        touched: list[str] = []
-
-        def apply(change: Change, record: Record) -> list[str]:
-            touched.append(record.plate(plate))
-            return corrections.amend(change, record, touched[0], **options)
-
-        return self._changed("amend", apply, options, touched)
+        """Turn a plate's read, swap it with another's, choose among its reads, or keep it."""
+        return make_change(
+            self.folder,
+            "amend",
+            lambda change, record: corrections.amend(change, Measured(record), plate, asked),
+            vars(asked),
+        )
 
     @verb
     def retire(
@@ -276,7 +248,8 @@ class Campaign:
         sample: Annotated[Names, _names("Repeatable.")] = (),
     ) -> Outcome:
         """Plan no more of these drugs, or of these doses of them, or of these samples."""
-        return self._changed(
+        return make_change(
+            self.folder,
             "retire",
             lambda change, record: library.retire(
                 change, record, as_list(drug), as_list(dose), as_list(sample)
@@ -284,6 +257,7 @@ class Campaign:
             {},
         )
 
+    @verb
     def status(self) -> Status:
         return status_of(Measured.in_folder(self.folder))
 
@@ -315,29 +289,6 @@ class Campaign:
         return report_campaign(
             Measured.in_folder(self.folder), Path(output or self.folder), method, seed, jobs
         )
-
-    def _changed(
-        self,
-        verb: str,
-        apply: Callable[[Change, Record], list[str]],
-        options: Mapping[str, Any],
-        touched: Sequence[str] = (),
-    ) -> Outcome:
-        """`apply` says what it did. The plates that it leaves in `touched` are checked anew."""
-        plates, advice = pl.DataFrame(), list[Step]()
-        with changing(self.folder) as change:
-            record = Record(self.folder, change.before)
-            if not (lines := apply(change, record)):
-                return Outcome(None, [], plates, advice)
-            change.describe(verb, " ".join(lines), options, record.settings.model_dump_json())
-            if touched:
-                measured = Measured(Record(self.folder, change.so_far()))
-                arrivals.check_on_arrival(change, measured, touched)
-                measured.record = Record(self.folder, change.so_far())
-                plates = measured.plates.filter(pl.col("plate").is_in(list(touched)))
-                advice = plate_steps(measured, plates)
-                plates = plates.select("plate", "sample", "state", "z_prime", "reason")
-        return Outcome(change.number, lines, plates, advice)
 
 
 def _on_folder(method: Callable[..., R]) -> Callable[..., R]:

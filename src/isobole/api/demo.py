@@ -16,7 +16,6 @@ import polars as pl
 
 from isobole.api.campaign import Campaign
 from isobole.api.learning import fit
-from isobole.campaign.measured import ROTATED
 from isobole.campaign.planning import Plan
 from isobole.errors import InputError
 from isobole.io.options import FilePath
@@ -43,7 +42,7 @@ _ROUNDS = (
     ("uncertainty", Faults(skipped_transfers=11, duplicated=[0], read_again=[1])),
     ("uncertainty", Faults(rotated=[2], overflow=[0])),
     ("uncertainty", Faults(stripes={1: "F"})),
-    ("hits", Faults()),
+    ("hits", Faults(swapped=[(0, 3)])),
 )
 _QUICK_MODEL = DoseAware(chains=2, draws=10, most_work=0)
 _CONFIRMED, _SHOWN = 5, 8
@@ -85,12 +84,13 @@ def demo(
     write_tables({"drugs.csv": drug_sheet(lab), "samples.csv": sample_sheet(lab)}, sheets)
     rounds = {"samples": 4, "plates_per_sample": 1, "rank_by": "synergy", "seed": seed}
     settings = {"name": "A campaign in the simulated lab", "simulated": True, "rounds": rounds}
-    campaign = Campaign.init(
-        folder / "campaign",
-        drugs=sheets / "drugs.csv",
-        samples=sheets / "samples.csv",
-        settings=settings,
-    )
+    with collected(passed_on=False):
+        campaign = Campaign.init(
+            folder / "campaign",
+            drugs=sheets / "drugs.csv",
+            samples=sheets / "samples.csv",
+            settings=settings,
+        )
     # The steps' routine notices stay out of the demo's own account.
     say: Callable[[str], None] = partial(copy_context().run, note, "demo")
     say(f"A simulated campaign of {len(lab.drugs)} drugs on {len(lab.samples)} samples.")
@@ -124,8 +124,11 @@ def _run(
     say(str(plan))
     added = campaign.add(bench.run(plan.folder, files / plan.folder.name, faults))
     lines = list(added.lines)
-    for plate in added.plates.filter(state=ROTATED)["plate"]:
-        lines += [f"{plate} looks rotated.", *campaign.amend(plate, rotate=True).lines]
+    for finding in added.findings:
+        if finding.holds and finding.command:
+            mend = {option.name: option.value for option in finding.command.options}
+            lines.append(f"{finding.plate} is held: {finding.detail}.")
+            lines += campaign.amend(finding.plate, **mend).lines
     for plate, kind, where in campaign.status().stripes.iter_rows():
         place = {"row": where} if kind == "row" else {"column": int(where)}
         lines += campaign.exclude(plate=plate, **place, reason=f"a stripe in {kind} {where}").lines

@@ -1,5 +1,6 @@
 """The verbs that fit one model to a screen: `fit`, `predict`, `hits`, `recommend`, `similarity`."""
 
+import csv
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from isobole.api.opening import Opening, Source
 from isobole.errors import InputError, NoRowsError
 from isobole.io.options import FilePath
 from isobole.io.read import read_conditions
-from isobole.io.write import write_reading, write_tables
+from isobole.io.write import refuse_to_replace, write_reading, write_tables
 from isobole.models.options import Fitting
 from isobole.notices import note
 from isobole.options import About, verb
@@ -33,9 +34,18 @@ class Similarity(Clusters):
         from isobole.reporting.report import write_report
 
         tables = {f"{k}.csv": v for k, v in vars(self).items() if isinstance(v, pl.DataFrame)}
+        for path in (Path(folder, name) for name in ("drugs.csv", "samples.csv")):
+            if path.is_file() and not _holds_correlations(path):  # A lab's sheets have those names.
+                refuse_to_replace(path)
         write_tables(tables, folder)
         write_reading(self.notices, folder)
         write_report(folder, Contents(similarity=self))
+
+
+def _holds_correlations(path: Path) -> bool:
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+        header, *rows = list(csv.reader(file)) or [[]]
+    return bool(rows) and [row[:1] for row in rows] == [[name] for name in header[1:]]
 
 
 def _fit(screen: Screen, fitting: Fitting, start: Fit | None = None) -> Fit:

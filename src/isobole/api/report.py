@@ -6,21 +6,20 @@ import polars as pl
 
 from isobole.api.analyze import Analysis, analyze
 from isobole.bench.layouts import MATRIX, SHAM
+from isobole.campaign.accuracy import forecasts
 from isobole.campaign.coverage import pair_coverage
 from isobole.campaign.measured import (
     CONFIRMATION,
     FAILED,
     MEASURED,
-    ROTATED,
     WELL_COLUMNS,
     Measured,
 )
 from isobole.campaign.progress import status_of
 from isobole.campaign.ranking import Ranking
 from isobole.campaign.record import Record
-from isobole.campaign.settling import forecasts
+from isobole.campaign.results import write_results
 from isobole.campaign.store import changing, load
-from isobole.io.write import write_tables
 from isobole.models.options import Fitting
 from isobole.numerics.tasks import Jobs
 from isobole.quality.plates import PlateQuality, check_plates
@@ -59,6 +58,7 @@ def report_campaign(
         simulated=settings.simulated,
         analysis=analysis,
         plates=_plate_quality(measured, jobs),
+        held=[f"{one.plate} ({one.detail})" for one in status.findings if one.holds],
         rounds=status.plates.select("plate", "round"),
         hits=hits,
         predictions=None if hits is None else _on_dose_grids(hits, ranking),
@@ -73,7 +73,7 @@ def report_campaign(
         progress=status.progress,
         settings={
             "model": fit.name,
-            "strategy": settings.rounds.strategy,
+            "strategy": settings.rounds.chosen_strategy,
             "layout": settings.rounds.layout,
             "exposure": f"{settings.plate.exposure_hours:g} h",
             "seed": seed,
@@ -81,9 +81,7 @@ def report_campaign(
         sheets={"Rounds": status.rounds, "History": record.history, "Inputs": record["inputs"]},
     )
     tables = {"hits.csv": hits, "confirmation.csv": analysis.matrices if analysis else None}
-    write_tables({name: table for name, table in tables.items() if table is not None}, output)
-    for name in (name for name, table in tables.items() if table is None):
-        (record.folder / name).unlink(missing_ok=True)  # It rests on data that are now excluded.
+    write_results(tables, output)
     return write_report(output, contents)
 
 
@@ -100,7 +98,7 @@ def _confirmation(measured: Measured, method: str, seed: int, jobs: Jobs) -> Ana
 
 
 def _plate_quality(measured: Measured, jobs: Jobs) -> PlateQuality | None:
-    plates = measured.plates.filter(pl.col("state").is_in([MEASURED, FAILED, ROTATED]))
+    plates = measured.plates.filter(pl.col("state").is_in([MEASURED, FAILED]))
     wells = measured.read.join(plates, "plate", "semi")
     if wells.is_empty():
         return None

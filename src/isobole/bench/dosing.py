@@ -1,18 +1,24 @@
 """The doses that a dispenser can really give, and from which dilution of each stock."""
 
 import math
-from collections.abc import Iterable
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from heapq import nlargest
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from isobole.bench.dilutions import Want, count, least_cap, sources
 from isobole.bench.setup import Setup
+from isobole.bench.solvents import DMSO
 from isobole.errors import InputError, listed
 from isobole.wells.levels import LEVEL_RATIO
 from isobole.wells.units import MICROMOLAR
 
-DMSO = "DMSO"
 Drug = dict[str, Any]
+Levels = Mapping[str, float]
+"""The nL of each solvent that every well is filled to."""
 
 RECIPES = pl.Schema(
     {
@@ -28,40 +34,121 @@ RECIPES = pl.Schema(
 )
 """A treatment, and how to make it: `volume` nL of a source at `concentration`."""
 
-_TENFOLD = [10.0**power for power in range(10)]
-_DILUTIONS = _TENFOLD + [step * factor for factor in _TENFOLD for step in (2, 5)]
 _STEP = 3.0
 _CURVE_DOSES = 8
 
 
-def recipes(drugs: Iterable[Drug], setup: Setup, *, stamped: bool = False) -> pl.DataFrame:
+class Dosing(NamedTuple):
+    recipes: pl.DataFrame
     """A row for each drug and dose, in order. `dose` is the one achieved."""
-    rows = []
+    positive: pl.DataFrame
+    """The positive control's recipe; none where those wells get no cells."""
+    levels: Levels
+
+
+class Made(NamedTuple):
+    """A dose that an earlier round achieved."""
+
+    stock: float
+    dose: float
+    firm: bool
+    """Whether it must be kept even at the cost of a dilution, as doses in combinations must."""
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """What a round keeps from those before it, so that they compare."""
+
+    levels: Levels = field(default_factory=dict)
+    settled: bool = False
+    """Whether the levels may rise only where an undiluted stock needs it."""
+    doses: Mapping[str, Sequence[Made]] = field(default_factory=dict)
+
+
+def in_droplets(
+    drugs: Iterable[Drug], setup: Setup, earlier: Earlier, *, per_well: int = 2
+) -> Dosing:
+    """The fewest dilutions that the solvents' limits allow, and with those the least solvent."""
+    drugs, killers = list(drugs), _killers(setup)
+    by_solvent = defaultdict(list)
     for drug in drugs:
-        last = 0.0
-        for wanted in drug["doses"]:
-            dilution, volume = (_stamp if stamped else _droplets)(drug, wanted, setup)
-            source = float(f"{drug['stock'] / dilution:.12g}")
-            dose = float(f"{source * volume / (1000 * setup.plate.volume_ul):.12g}")
-            if dose > last * LEVEL_RATIO:
-                about = drug["unit"], drug["lot"], drug["solvent"]
-                rows.append((drug["drug"], dose, *about, source, dilution, volume))
-                last = dose
-    return pl.DataFrame(rows, RECIPES, orient="row")
+        by_solvent[drug["solvent"]].append(drug)
+    droplet, levels, made = setup.dispenser.droplet_nl, {}, {}
+    for solvent in dict.fromkeys([DMSO, *by_solvent]):
+        own, limit = by_solvent[solvent], _droplets_in(setup.limit_percent(solvent), setup)
+        # Water is harmless, but saving a dilution is not worth microlitres of backfill a well.
+        room = min(limit, _droplets_in(setup.limit_percent(DMSO), setup))
+        least = min(limit, round(earlier.levels.get(solvent, 0) / droplet))
+        fixed = least if earlier.settled and least else None
+        choices = [
+            _choices(drug, setup, earlier.doses.get(drug["drug"], ()), limit) for drug in own
+        ]
+        floors = [max(want.fewest_droplets for want in one[-1]) for one in choices]
+        caps = _shares(floors, fixed or max(least, room * per_well // 2), per_well)
+        wants = [_fewest(one, cap) for one, cap in zip(choices, caps, strict=True)]
+        caps = list(map(least_cap, wants, caps))
+        if solvent == DMSO and killers:
+            least = max(least, _choices(killers[0], setup, (), limit)[0][0].fewest_droplets)
+        level = max(least, sum(nlargest(per_well, caps)))
+        levels[solvent] = level * droplet
+        # Up to the level, solvent costs nothing: it would be backfilled anyway.
+        for drug, one, cap in zip(own, wants, _shares(caps, level, per_well), strict=True):
+            made[drug["drug"]] = _rows(drug, one, cap, setup)
+    positive = [
+        row
+        for drug in killers
+        for row in _rows(
+            drug, _choices(drug, setup, (), 0)[0], round(levels[DMSO] / droplet), setup
+        )
+    ]
+    rows = [row for drug in drugs for row in made[drug["drug"]]]
+    return Dosing(_frame(rows), _frame(positive), {s: nl for s, nl in levels.items() if nl})
 
 
-def positive_control(setup: Setup, *, stamped: bool = False) -> pl.DataFrame:
-    """Its recipe; none where the positive controls are wells without cells."""
-    controls = setup.controls
-    drug = {
-        "drug": controls.positive_name,
-        "stock": controls.positive_stock_um,
-        "doses": [controls.positive_dose_um] if controls.positive_name else [],
-        "unit": MICROMOLAR,
-        "lot": None,
-        "solvent": DMSO,
-    }
-    return recipes([drug], setup, stamped=stamped)
+def in_stamps(drugs: Iterable[Drug], setup: Setup) -> Dosing:
+    """Every treatment has its own dilution, of which every well gets the same volume."""
+    volume, droplet = setup.dispenser.stamp_nl, setup.dispenser.droplet_nl
+    if not math.isclose(round(volume / droplet) * droplet, volume):
+        raise InputError(
+            f"stamp_nl is {volume:g}, which is no whole number of {droplet:g} nL droplets. Set it "
+            f"to {max(1, round(volume / droplet)) * droplet:g} in the settings."
+        )
+
+    def stamped(drug: Drug, dose: float) -> tuple[Any, ...]:
+        dilution = drug["stock"] * volume / (dose * 1000 * setup.plate.volume_ul)
+        if dilution < 1 - 1e-9:
+            raise _too_weak(drug, dose, f"the {volume:g} nL of stamp_nl")
+        return _row(drug, dilution, volume, setup)
+
+    recipes, positive = (
+        _frame([stamped(drug, dose) for drug in some for dose in _distinct(drug["doses"])])
+        for some in (drugs, _killers(setup))
+    )
+    solvents = sorted({*recipes["solvent"], *positive["solvent"]})
+    return Dosing(recipes, positive, dict.fromkeys(solvents, 2 * volume))
+
+
+def check_levels(dosing: Dosing, levels: Levels, setup: Setup) -> None:
+    for solvent, nanolitres in levels.items():
+        limit, percent = setup.limit_percent(solvent), setup.percent(nanolitres)
+        if percent <= limit * (1 + 1e-9):
+            continue
+        used = pl.concat([dosing.recipes, dosing.positive]).filter(solvent=solvent)
+        rows = used.sort("volume", descending=True).unique(
+            "drug", keep="first", maintain_order=True
+        )
+        needs = (
+            f"{row['drug']} at {row['dose']:g} {row['unit']} needs {row['volume']:g} nL"
+            for row in rows.head(2).iter_rows(named=True)
+        )
+        name = (
+            "dmso_limit_percent" if solvent == DMSO else f'limit_percent of [solvents."{solvent}"]'
+        )
+        raise InputError(
+            f"Wells would hold {percent:.3g}% {solvent}, and the limit is {limit:g}%: "
+            f"{listed(needs)}. Use stronger stocks or lower doses, or raise the setting {name}.",
+            kind="solvent-limit",
+        )
 
 
 def for_curves(drug: Drug) -> Drug:
@@ -84,50 +171,85 @@ def dmso_volume(volume: str = "volume", solvent: str = "solvent") -> pl.Expr:
     return pl.when(pl.col(solvent) == DMSO).then(volume).otherwise(0.0)
 
 
-def usual_dmso(library: pl.DataFrame) -> float:
-    """The most nL that any pair needs. Every round is filled to it, so that rounds compare."""
-    return float(library.group_by("drug").agg(dmso_volume().max())["volume"].top_k(2).sum())
+def limit_nl(solvent: str, setup: Setup) -> float:
+    """In whole droplets."""
+    return _droplets_in(setup.limit_percent(solvent), setup) * setup.dispenser.droplet_nl
 
 
-def check_dmso(used: pl.DataFrame, nanolitres: float, setup: Setup) -> None:
-    limit, percent = setup.dispenser.dmso_limit_percent, setup.dmso_percent(nanolitres)
-    if percent > limit * (1 + 1e-9):
-        largest = used.filter(solvent=DMSO).sort("volume", descending=True)
-        rows = largest.unique("drug", keep="first", maintain_order=True).head(2)
-        needs = (
-            f"{row['drug']} at {row['dose']:g} {row['unit']} needs {row['volume']:g} nL"
-            for row in rows.iter_rows(named=True)
-        )
-        raise InputError(
-            f"Wells would hold {percent:.3g}% DMSO, and the limit is {limit:g}%: {listed(needs)}. "
-            "Use stronger stocks or lower doses, or raise dmso_limit_percent in the settings."
-        )
+def _killers(setup: Setup) -> list[Drug]:
+    controls = setup.controls
+    drug = {
+        "drug": controls.positive_name,
+        "stock": controls.positive_stock_um,
+        "doses": [controls.positive_dose_um],
+        "unit": MICROMOLAR,
+        "lot": None,
+        "solvent": DMSO,
+    }
+    return [drug] if controls.positive_name else []
 
 
-def _droplets(drug: Drug, dose: float, setup: Setup) -> tuple[float, float]:
-    """The first round dilution at which whole droplets are near enough, or else an exact one."""
-    dispenser, well = setup.dispenser, 1000 * setup.plate.volume_ul
-    half_the_limit = well * dispenser.dmso_limit_percent / 200
-    if dose > drug["stock"] / 10:
-        raise _too_weak(drug, dose, "a tenth of the well")
-    undiluted, droplet = dose / drug["stock"] * well, dispenser.droplet_nl
-    for dilution in _DILUTIONS:
-        volume = max(1, round(undiluted * dilution / droplet)) * droplet
-        error = round(100 * abs(volume / (undiluted * dilution) - 1), 9)
-        if error <= dispenser.dose_tolerance_percent and (
-            dilution == 1 or volume <= half_the_limit
-        ):
-            return dilution, volume
-    volume = math.ceil(undiluted / droplet) * droplet
-    return volume / undiluted, volume
+def _droplets_in(percent: float, setup: Setup) -> int:
+    return int(percent / setup.percent(setup.dispenser.droplet_nl) + 1e-9)
 
 
-def _stamp(drug: Drug, dose: float, setup: Setup) -> tuple[float, float]:
-    volume = setup.dispenser.stamp_nl
-    dilution = drug["stock"] * volume / (dose * 1000 * setup.plate.volume_ul)
-    if dilution < 1 - 1e-9:
-        raise _too_weak(drug, dose, f"the {volume:g} nL of stamp_nl")
-    return dilution, volume
+def _shares(floors: list[int], room: int, per_well: int) -> list[int]:
+    """The droplets that each drug may take, so that any that share a well fit in `room`."""
+    if per_well == 1 or len(floors) < 2:
+        return [max([room, *floors])] * len(floors)
+    largest, second = nlargest(2, floors)
+    room = max(room, largest + second)
+    return [max(floor, min(room // 2, room - largest)) for floor in floors]
+
+
+def _distinct(doses: Iterable[float]) -> list[float]:
+    kept = [0.0]
+    for dose in doses:
+        if dose > kept[-1] * LEVEL_RATIO:
+            kept.append(dose)
+    return kept[1:]
+
+
+def _choices(drug: Drug, setup: Setup, made: Sequence[Made], limit: int) -> list[tuple[Want, ...]]:
+    """The doses held to all of those made before, and then only to the firm ones."""
+    doses, tolerance = _distinct(drug["doses"]), setup.dispenser.dose_tolerance_percent / 100
+    if doses[-1] > drug["stock"] / 10:
+        raise _too_weak(drug, doses[-1], "a tenth of the well")
+    droplet = drug["stock"] * setup.percent(setup.dispenser.droplet_nl) / 100
+    free, apart = [], math.sqrt(LEVEL_RATIO)
+    for below, dose, above in zip([0, *doses], doses, [*doses[1:], math.inf], strict=False):
+        # Doses that lie close together must stay two.
+        least = max(dose * (1 - min(tolerance, 0.9)), math.sqrt(below * dose) * apart)
+        most = min(dose * (1 + tolerance), math.sqrt(above * dose) / apart)
+        free.append(Want(*(float(f"{x / droplet:.12g}") for x in (dose, least, most))))
+
+    def held(earlier: Iterable[Made]) -> tuple[Want, ...]:
+        same = [m.dose / droplet for m in earlier if math.isclose(m.stock, drug["stock"])]
+        same = [float(f"{needs:.12g}") for needs in same if needs <= limit]
+        return tuple(next((Want(x, x, x) for x in same if w.allows(x)), w) for w in free)
+
+    return [held(sorted(made, key=lambda m: not m.firm)), held(m for m in made if m.firm)]
+
+
+def _fewest(choices: list[tuple[Want, ...]], cap: int) -> tuple[Want, ...]:
+    possible = [wants for wants in choices if all(w.fewest_droplets <= cap for w in wants)]
+    return min(possible, key=lambda wants: count(sources(wants, cap)))
+
+
+def _rows(drug: Drug, wants: tuple[Want, ...], cap: int, setup: Setup) -> list[tuple[Any, ...]]:
+    droplet = setup.dispenser.droplet_nl
+    return [_row(drug, factor, n * droplet, setup) for factor, n in sources(wants, cap)]
+
+
+def _row(drug: Drug, dilution: float, volume: float, setup: Setup) -> tuple[Any, ...]:
+    source = drug["stock"] / dilution
+    dose = float(f"{source * volume / (1000 * setup.plate.volume_ul):.10g}")
+    about = drug["unit"], drug["lot"], drug["solvent"]
+    return drug["drug"], dose, *about, float(f"{source:.12g}"), dilution, volume
+
+
+def _frame(rows: list[tuple[Any, ...]]) -> pl.DataFrame:
+    return pl.DataFrame(rows, RECIPES, orient="row")
 
 
 def _too_weak(drug: Drug, dose: float, volume: str) -> InputError:

@@ -4,7 +4,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from isobole.bench.solvents import DMSO, is_aqueous, solvent_name
 from isobole.wells.addresses import PLATE_FORMATS, PlateFormat
+
+_AQUEOUS_LIMIT, _ORGANIC_LIMIT = 10.0, 0.5
 
 
 def setting(default: Any, comment: str, **limits: Any) -> Any:
@@ -51,7 +54,9 @@ class Dispenser(Section):
         10.0, "A source is diluted where whole droplets would miss a dose by more.", gt=0
     )
     dmso_limit_percent: float = setting(0.5, "The most DMSO that the cells tolerate.", gt=0)
-    source_wells: Literal[96, 384, 1536] = setting(384, "The format of the source plates.")
+    source_wells: Literal[96, 384, 1536] = setting(
+        384, "The source plates' format, where their type does not tell."
+    )
     source_volume_ul: float = setting(
         50.0, "What a full source well holds, unless the drug sheet says.", gt=0
     )
@@ -59,16 +64,39 @@ class Dispenser(Section):
     dmso_plate_type: str = setting(
         "384PP_DMSO2", "The Echo's calibration for DMSO: check it against your instrument's list."
     )
-    aqueous_plate_type: str = setting("384PP_AQ_BP", "And for every other solvent.")
+    aqueous_plate_type: str = setting(
+        "", "And for water, saline and buffers. If empty, 384PP_AQ_BP2, or on the 525 384PP_AQ_BP."
+    )
     stamp_nl: float = setting(
         100.0, "For stamped plates, the volume from each of the row and column plates.", gt=0
     )
+
+
+class Solvent(Section):
+    limit_percent: float | None = Field(default=None, gt=0, le=50)
+    plate_type: str = ""
 
 
 class Setup(Section):
     plate: Plate = Plate()
     controls: Controls = Controls()
     dispenser: Dispenser = Dispenser()
+    solvents: dict[str, Solvent] = setting(
+        {},
+        f"Solvents other than DMSO are limited to {_AQUEOUS_LIMIT:g}% of a well if they are "
+        f"aqueous, and otherwise to {_ORGANIC_LIMIT:g}%. To change that, or to name one's "
+        "calibration, add a section such as [solvents.ethanol] with limit_percent and plate_type.",
+    )
 
-    def dmso_percent(self, nanolitres: Any) -> Any:
+    def percent(self, nanolitres: Any) -> Any:
+        """Of a well."""
         return nanolitres / (10 * self.plate.volume_ul)
+
+    def solvent(self, name: str) -> Solvent:
+        own = {solvent_name(key).lower(): value for key, value in self.solvents.items()}
+        return own.get(name.lower(), Solvent())
+
+    def limit_percent(self, solvent: str) -> float:
+        other = _AQUEOUS_LIMIT if is_aqueous(solvent) else _ORGANIC_LIMIT
+        usual = self.dispenser.dmso_limit_percent if solvent == DMSO else other
+        return self.solvent(solvent).limit_percent or usual

@@ -1,27 +1,25 @@
 """Taking in reader files and transfer reports. Each returns what it did."""
 
 import json
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from isobole.campaign.measured import WELL_COLUMNS, Measured
+from isobole.bench.echo_reports import is_transfer_report, matched_transfers, run_of
+from isobole.campaign.measured import Measured
+from isobole.campaign.read_times import hours_of, kinds_of_read
 from isobole.campaign.record import Record
 from isobole.campaign.store import Change, digest
 from isobole.errors import InputError, listed, located, unknown
-from isobole.io.cells.opening import HDF5, open_sheets, reading, signature
 from isobole.io.options import ReadOptions
 from isobole.io.parts import PlateRead
 from isobole.io.plates.reads_table import plate_names
 from isobole.io.recognition import parts_of_file
-from isobole.io.tables.headers import key
 from isobole.io.tools.dispensers import read_transfers
 from isobole.notices import note, warn
-from isobole.quality.faults import COLUMN, ROW
 from isobole.remedies import Command, Option
 from isobole.wells.addresses import rows_and_columns
 from isobole.wells.names import fold
@@ -41,21 +39,19 @@ class Arrivals:
         self._change, self._record, self._options = change, record, options
         self._assigned = {fold(name): record.plate(plate) for name, plate in assigned.items()}
         self._barcodes = {fold(plate): plate for plate in record.plates["plate"]}
-        self._owners = dict(record["reads"].select("digest", "plate").iter_rows())
-        self._reports = set(record["dispensed"]["transfers"])
-        self._counts = Counter(record["reads"]["plate"])
-        self._rounds: dict[int, dict[tuple[Any, ...], pl.DataFrame]] = {}
+        self._owners = dict(record.reads.select("digest", "plate").iter_rows())
+        self._filed = dict(record["reads"].select("digest", "plate").iter_rows())
+        self._reports = record["dispensed"].select("transfers", "input", "run").rows()
+        self._measured = Measured(record)
         self._used: set[str] = set()
         self._strangers: list[str] = []
         self._reads: list[dict[str, Any]] = []
         self._signals: list[pl.DataFrame] = []
-        self.plates: list[str] = []
-        """Those whose quality must be checked again."""
 
     def take(self, paths: Sequence[Path], *, day: date, skip_unknown: bool) -> list[str]:
         lines = []
         for path in paths:
-            if _is_transfer_report(path):
+            if is_transfer_report(path):
                 lines += self._take_report(path)
             else:
                 self._take_reads(path)
@@ -80,15 +76,24 @@ class Arrivals:
                 self._change.add("reads", **read, signals=signals, date=day.isoformat())
             plates = list(dict.fromkeys(read["plate"] for read in self._reads))
             lines.append(f"Added reads of {len(plates)} plates: {listed(plates, most=5)}.")
-            if again := [plate for plate in plates if self._counts[plate] > 1]:
-                note(
-                    "read-again",
-                    f"Read more than once: {listed(again)}. The first of the most complete reads "
-                    "is used; ",
-                    Command("amend", self._record.folder, again[0], use_read=2),
-                    " picks another.",
-                )
+            lines += self._which_are_used(plates)
         return lines
+
+    def _which_are_used(self, plates: list[str]) -> list[str]:
+        record = Record.so_far(self._change)
+        again = record.plates.filter(pl.col("plate").is_in(plates), pl.col("reads") > 1)
+        if len(untimed := again.filter(pl.col("on_time").is_null(), in_file=1)):
+            note(
+                "read-again",
+                f"Read more than once: {listed(untimed['plate'])}. The first of the most complete "
+                "reads is used; ",
+                Command("amend", record.folder, untimed["plate"][0], use_read=untimed["reads"][0]),
+                " picks another.",
+            )
+        timed = again.filter("on_time").group_by("hours", maintain_order=True).agg("plate")
+        return [
+            f"The read at {h:g} h is used for {listed(own, most=5)}." for h, own in timed.rows()
+        ]
 
     def _plate(self, barcode: str, names: Sequence[str]) -> str | None:
         """A file with no barcode in it may be named for one."""
@@ -102,14 +107,15 @@ class Arrivals:
     def _take_reads(self, path: Path) -> None:
         reads, source = self._reads_in(path), None
         names = plate_names(reads)
+        exposure = self._record.settings.plate.exposure_hours
         alone = len({own[0] for own in names}) == 1
         if ANY_FILE in self._assigned and not alone:
             raise InputError(f"{path} holds several plates. Give ", _NAMING, " for each.")
-        for read, own in zip(reads, names, strict=True):
+        for read, own, hours in zip(reads, names, hours_of(reads, exposure), strict=True):
             facts = json.dumps([read.wells, read.signals.to_list()])
             name = digest(facts.encode())
             plate = self._plate(read.barcode, [*own[:2], *([path.name, str(path)] * alone)])
-            if (owner := self._owners.get(name)) and plate in (None, owner):
+            if (owner := self._owners.get(name)) and plate in (None, owner, self._filed.get(name)):
                 note("repeat", f"{path} repeats a read of {owner}, and changes nothing.")
             elif owner:
                 raise InputError(
@@ -122,7 +128,7 @@ class Arrivals:
             else:
                 source = source or self._change.keep_original(path, "read")
                 with located(path):
-                    self._keep(read, plate, name, source)
+                    self._keep(read, plate, name, source, hours)
 
     def _reads_in(self, path: Path) -> list[PlateRead]:
         parts = parts_of_file(path, self._options)
@@ -143,7 +149,8 @@ class Arrivals:
             if not reads:
                 raise InputError(f"{path}: {unknown('read', wanted, labels)}")
         plates = [names[0] for names in plate_names(reads)]
-        if len({(p, read.read) for p, read in zip(plates, reads, strict=True)}) > len(set(plates)):
+        kinds = kinds_of_read(reads, self._record.settings.plate.exposure_hours)
+        if len(set(zip(plates, kinds, strict=True))) > len(set(plates)):
             raise InputError(
                 f"{path} has the reads {listed(sorted(labels))}. Pick one with ",
                 Option("read"),
@@ -151,12 +158,14 @@ class Arrivals:
             )
         return reads
 
-    def _keep(self, read: PlateRead, plate: str, name: str, source: str) -> None:
-        about = self._about(plate)
+    def _keep(
+        self, read: PlateRead, plate: str, name: str, source: str, hours: float | None
+    ) -> None:
+        self._about(plate)
         signals = rows_and_columns(pl.Series(read.wells)).with_columns(
             plate=pl.lit(plate), digest=pl.lit(name), signal=read.signals
         )
-        planned = self._planned(about["round"])[plate,]
+        planned = self._record.planned_wells(plate)
         used = planned.filter(pl.col("role") != EMPTY)
         place = ["row", "column"]
         if len(signals.join(planned, place, "anti")) or 2 * len(signals) < len(used):
@@ -168,7 +177,6 @@ class Arrivals:
         if missing:
             warn("no-signal", f"{plate} has no signal in {missing} wells. They can be replanned.")
         self._owners[name] = plate
-        self._counts[plate] += 1
         self._signals.append(signals)
         self._reads.append(
             {
@@ -177,16 +185,9 @@ class Arrivals:
                 "label": read.read,
                 "digest": name,
                 "missing": missing,
+                "hours": hours,
             }
         )
-        self.plates.append(plate)
-
-    def _planned(self, number: int) -> dict[tuple[Any, ...], pl.DataFrame]:
-        """A round's wells, by plate."""
-        if number not in self._rounds:
-            wells = self._record.stored(self._record["rounds"].filter(round=number)["wells"].item())
-            self._rounds[number] = wells.partition_by("plate", as_dict=True)
-        return self._rounds[number]
 
     def _about(self, plate: str) -> dict[str, Any]:
         about = self._record.plates.filter(plate=plate).row(0, named=True)
@@ -205,69 +206,28 @@ class Arrivals:
         with located(path):
             rounds = {self._about(plate)["round"] for plate in report["plate"].unique()}
             names = self._record["rounds"].filter(pl.col("round").is_in(rounds))["transfers"]
-            matched = _matched(report, pl.concat(map(self._record.stored, names)))
-        if (name := self._change.store(matched)) in self._reports:
-            note("repeat", f"{path} repeats a transfer report, and changes nothing.")
+            planned = pl.concat(map(self._record.stored, names))
+            excluded = self._measured.everything.drop_nulls("excluded")
+            matched = matched_transfers(report, planned, excluded)
+        name, run = self._change.store(matched), run_of(path)
+        if any(name == known and run == self._run(*rest) for known, *rest in self._reports):
+            unsure = " It has no Run ID or time that would show it to be of a second run."
+            note(
+                "repeat",
+                f"{path} repeats a transfer report, and changes nothing.{unsure * (not run)}",
+            )
             return []
-        self._reports.add(name)
-        self._change.add(
-            "dispensed", input=self._change.keep_original(path, "transfers"), transfers=name
-        )
+        original = self._change.keep_original(path, "transfers")
+        self._reports.append((name, original, run))
+        self._change.add("dispensed", input=original, transfers=name, run=run)
         short = matched.filter(pl.col("given") < pl.col("listed"))
-        self.plates += matched["plate"].unique().to_list()
         return [
             f"Added the transfer report {path.name}: {len(short):,} of {len(matched):,} transfers "
             f"fell short{', and their wells have the doses really given' * bool(len(short))}."
         ]
 
-
-def _is_transfer_report(path: Path) -> bool:
-    with reading(path):
-        sheets = [] if signature(path).startswith(HDF5) else open_sheets(path)
-        return any("destinationwell" in map(key, row) for sheet in sheets for row in sheet.head)
-
-
-def _matched(report: pl.DataFrame, planned: pl.DataFrame) -> pl.DataFrame:
-    """Each planned transfer that the report lists, with the nL `listed` and `given`."""
-    loose = ["plate", "well", "source_well"]
-    exact = [*loose, "source_plate"]
-    # The Echo may know a source plate by another name, which matters only where wells coincide.
-    only = planned.filter(pl.len().over(loose) == 1).select(*loose, only="source_plate")
-    is_planned = pl.col("source_plate").is_in(planned["source_plate"].unique().to_list())
-    report = report.join(only, loose, "left", maintain_order="left").with_columns(
-        source_plate=pl.when(is_planned).then("source_plate").otherwise("only")
-    )
-    if len(strays := report.join(planned, exact, "anti")):
-        places = (f"{source} to {plate} {well}" for plate, well, source in strays[loose].rows())
-        raise InputError(
-            f"The pick list has no transfer from {listed(places, most=3)}. Check that this report "
-            "is of that pick list, and has its source plates' barcodes."
-        )
-    report = report.rename({"volume": "listed"}).join(planned, exact, maintain_order="left")
-    # A failure can stand under both the exceptions and the details.
-    twice = pl.sum("listed").over(exact) > pl.col("volume") + 1e-6
-    again = ~pl.struct(*exact, "listed", "actual_volume").is_first_distinct()
-    return (
-        report.filter(~(twice & again & pl.col("failed")))
-        .group_by(*exact, "slot")
-        .agg(pl.first("volume", "solvent"), pl.sum("listed"), given=pl.sum("actual_volume"))
-        .sort(exact)
-    )
-
-
-def check_on_arrival(change: Change, measured: Measured, plates: Collection[str]) -> None:
-    """Look for rotation and spatial faults, with the help of the plan's own predictions."""
-    from isobole.quality.plates import check_plates  # SciPy is slow to load.
-
-    wells = measured.read.filter(pl.col("plate").is_in(list(plates))).drop_nulls("round")
-    if wells.is_empty():
-        return
-    expected = wells.select(pl.when(~pl.col("corrected")).then("predicted")).to_series()
-    found = check_plates(wells.select(WELL_COLUMNS), expected=expected, jobs=1)
-    # What the controls say is worked out afresh each time, since exclusions change it.
-    parts = pl.col("reason").str.strip_prefix(pl.col("failure").fill_null("")).str.split("; ")
-    note = parts.list.filter(~pl.element().str.contains("^(Z'|$)")).list.join("; ")
-    notes = found.plates.select("plate", "rotated", note=note.replace("", None))
-    for row in notes.join(measured.record.plates, "plate").iter_rows(named=True):
-        stripes = found.findings.filter(pl.col("kind").is_in([ROW, COLUMN]), plate=row["plate"])
-        change.add("findings", **row, stripes=json.dumps(stripes.select("kind", "where").rows()))
+    def _run(self, original: str, run: str | None) -> str:
+        """Format 1 did not record the run, but kept the file."""
+        if run is not None:
+            return run
+        return next(map(run_of, (self._record.folder / "originals").glob(f"{original}*")), "")

@@ -1,26 +1,21 @@
-"""Exclusions, decisions about plates, and undoing. Each returns what it did."""
+"""Exclusions, and decisions about plates. Each returns what it did."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Annotated, Any
 
 import polars as pl
 
 from isobole.campaign.measured import Measured, covered_by
-from isobole.campaign.record import CANCEL, KEEP, ROTATE, USE_READ, Record, known_name
+from isobole.campaign.record import CANCEL, KEEP, MOVE, ROTATE, USE_READ, Record, known_name
 from isobole.campaign.store import Change
 from isobole.errors import InputError, listed
+from isobole.options import About
 from isobole.remedies import Command, Option
 from isobole.wells.addresses import row_numbers, standard_wells
 from isobole.wells.names import fold
 from isobole.wells.schema import EMPTY
-
-_FOR_GOOD = {
-    "init": "A campaign's start cannot be undone.",
-    "plan": "Its files may be in use at the bench. Cancel its plates instead: ",
-    "report": "A report changes no data.",
-    "undo": "An undo cannot be undone. Make the change again.",
-}
 
 
 def exclude(
@@ -29,6 +24,9 @@ def exclude(
     """Wells that match one value of each field of `where`; or any well, row or column of it."""
     if not reason.strip():
         raise InputError("Give a ", Option("reason"), ", for the record.")
+    for name, values in where.items():
+        if any(not str(value).strip() for value in values):
+            raise InputError(Option(name), " is blank. Give it a value, or leave it out.")
     wells = measured.everything.filter(pl.col("role").ne_missing(EMPTY))
     given = {name: _spelled(name, values, measured) for name, values in where.items() if values}
     if not given:
@@ -86,46 +84,76 @@ def cancel(change: Change, record: Record, plates: Sequence[str], number: int | 
     elif not plates:
         raise InputError("Name the plates to cancel, or a ", Option("round"), ".")
     chosen = named.filter(~pl.col("cancelled"))["plate"].unique(maintain_order=True)
-    for plate in chosen:
+    # Those that were cancelled already stay so if only the earlier change is undone.
+    for plate in named["plate"].unique(maintain_order=True):
         change.add("decisions", plate=plate, decision=CANCEL)
     return [f"Cancelled {listed(chosen)}."] if len(chosen) else []
 
 
-def amend(
-    change: Change, record: Record, plate: str, *, rotate: bool, keep: bool, use_read: int | None
-) -> list[str]:
-    if not (rotate or keep or use_read is not None):
-        raise InputError("Say what to do with the plate, such as ", Option("rotate", True), ".")
-    about, lines = record.plates.filter(plate=plate).row(0, named=True), []
-    reads = record["reads"].filter(plate=plate)["digest"]
-    if reads.is_empty():
-        raise InputError(f"{plate} has not been read. Add its file first.")
-    if use_read is not None and use_read != about["read"]:
-        if not 1 <= use_read <= len(reads):
-            raise InputError(f"{plate} has {len(reads)} reads, counted from 1 as they were added.")
-        change.add("decisions", plate=plate, decision=USE_READ, value=reads[use_read - 1])
-        lines.append(f"Read {use_read} of {plate} is now the one in use.")
-    in_use = about["digest"] if use_read is None else reads[use_read - 1]
-    turned = record["decisions"].filter(plate=plate, decision=ROTATE)["value"]
-    if rotate and in_use not in turned:
-        change.add("decisions", plate=plate, decision=ROTATE, value=in_use)
+@dataclass(frozen=True, kw_only=True)
+class Amendment:
+    """The read that is in use, or the one named, is the one that is turned, moved or kept."""
+
+    rotate: Annotated[bool, About("It was read turned by 180 degrees.")] = False
+    swap: Annotated[str | None, About("Its read and this plate's changed places.", "BARCODE")] = (
+        None
+    )
+    move_to: Annotated[str | None, About("Its read is really of this plate.", "BARCODE")] = None
+    keep: Annotated[bool, About("Use it although it failed QC, or is in doubt.")] = False
+    use_read: Annotated[
+        int | None, About("Use its Nth read, in the order they were added.", "N")
+    ] = None
+
+    def __post_init__(self) -> None:
+        moves = (self.swap is not None) + (self.move_to is not None)
+        if not (self.rotate or moves or self.keep or self.use_read is not None):
+            raise InputError("Say what to do with the plate, such as ", Option("rotate", True), ".")
+        if moves + self.keep > 1:
+            raise InputError("Swap a read, move it or keep it: one at a time.")
+
+
+def amend(change: Change, measured: Measured, name: str, asked: Amendment) -> list[str]:
+    record, lines = measured.record, []
+    plate, number = record.plate(name), asked.use_read
+    about, reads = _about_read(record, plate), record.reads.filter(plate=plate)
+    if number is not None and not 1 <= number <= len(reads):
+        raise InputError(f"{plate} has {len(reads)} reads, counted from 1 as they were added.")
+    read = reads.row((number or about["read"]) - 1, named=True)
+    in_doubt = any(one.plate == plate for one in measured.doubts)
+    if number and (number != about["read"] or (in_doubt and not about["chosen"])):
+        change.add("decisions", plate=plate, decision=USE_READ, value=read["digest"])
+        if asked.swap is None and asked.move_to is None:
+            lines.append(f"Read {number} of {plate} is now the one in use.")
+    if asked.rotate and not read["turned"]:
+        change.add("decisions", plate=plate, decision=ROTATE, value=read["digest"])
         lines.append(f"Turned the read of {plate} by 180 degrees.")
-    if keep and not about["kept"]:
-        change.add("decisions", plate=plate, decision=KEEP)
-        lines.append(f"{plate} is used, whatever its quality.")
+    if asked.keep and (in_doubt or not about["kept"] or read["digest"] != about["digest"]):
+        change.add("decisions", plate=plate, decision=KEEP, value=read["digest"])
+        lines.append(f"This read of {plate} is used, whatever its quality.")
+    if asked.move_to is not None:
+        other = _move(change, record, plate, read["digest"], asked.move_to)
+        lines.append(f"The read that was filed under {plate} is now one of {other}.")
+    if asked.swap is not None:
+        other = _move(change, record, plate, read["digest"], asked.swap)
+        _move(change, record, other, _about_read(record, other)["digest"], plate)
+        lines.append(f"Swapped the reads of {plate} and {other}.")
     return lines
 
 
-def undo(change: Change, record: Record, number: int) -> list[str]:
-    found = record.history.filter(change=number)
-    if found.is_empty():
-        raise InputError(f"There is no change {number}. The last is {len(record.history)}.")
-    earlier = found.row(0, named=True)
-    if why := _FOR_GOOD.get(earlier["verb"]):
-        planned = record["rounds"].filter(change=number)["round"]
-        instead = (Command("cancel", record.folder, round=n) for n in planned)
-        raise InputError(f"Change {number} is `{earlier['verb']}`. {why}", *instead)
-    if earlier["undone"]:
-        return []
-    change.add("undone", target=number)
-    return [f"Undid change {number}: {earlier['summary']}"]
+def _about_read(record: Record, plate: str) -> dict[str, Any]:
+    about = record.plates.filter(plate=plate).row(0, named=True)
+    if not about["digest"]:
+        raise InputError(f"{plate} has not been read. Add its file first.")
+    return about
+
+
+def _move(change: Change, record: Record, plate: str, digest: str, name: str) -> str:
+    other = record.plate(name)
+    if other == plate:
+        raise InputError(f"Name a plate other than {plate} itself.")
+    if record.plates.filter(plate=other)["cancelled"].item():
+        raise InputError(f"{other} was cancelled. If it was run after all, undo that first.")
+    if len(record.planned_wells(plate)) != len(record.planned_wells(other)):
+        raise InputError(f"{plate} and {other} are plates of different sizes.")
+    change.add("decisions", plate=plate, decision=MOVE, value=digest, target=other)
+    return other

@@ -7,6 +7,8 @@ from isobole.campaign.measured import (
 )
 from isobole.campaign.record import Record
 
+_PAIR = ["drug1", "drug2"]
+
 
 def condition_counts(measured: Measured) -> dict[str, int]:
     done, both = (
@@ -16,15 +18,18 @@ def condition_counts(measured: Measured) -> dict[str, int]:
             pl.concat([measured.usable, measured.pending], how="diagonal"),
         )
     )
-    possible = _pair_sizes(measured.record)["possible"].sum()
-    return {"measured": done, "pending": both - done, "candidates": int(possible) - both}
+    record = measured.record
+    sizes = dict(_active(record).select("drug", pl.col("doses").list.len()).iter_rows())
+    pairs = (sum(sizes.values()) ** 2 - sum(size**2 for size in sizes.values())) // 2
+    pairs -= sum(sizes.get(a, 0) * sizes.get(b, 0) for a, b in _banned(record).iter_rows())
+    possible = pairs * len(record.samples.filter(~pl.col("retired")))
+    return {"measured": done, "pending": both - done, "candidates": possible - both}
 
 
 def pair_coverage(measured: Measured) -> pl.DataFrame:
     """`drug1, drug2, possible, measured`."""
-    pair = ["drug1", "drug2"]
-    counts = _in_library(measured.usable, measured.record).group_by(pair).agg(measured=pl.len())
-    return _pair_sizes(measured.record).join(counts, pair, "left").fill_null(0).sort(pair)
+    counts = _in_library(measured.usable, measured.record).group_by(_PAIR).agg(measured=pl.len())
+    return _pair_sizes(measured.record).join(counts, _PAIR, "left").fill_null(0).sort(_PAIR)
 
 
 def untried(measured: Measured) -> list[str]:
@@ -39,11 +44,19 @@ def untried(measured: Measured) -> list[str]:
     ]
 
 
+def _active(record: Record) -> pl.DataFrame:
+    return record.drugs.filter(~pl.col("retired"))
+
+
+def _banned(record: Record) -> pl.DataFrame:
+    pairs = [sorted(pair) for pair in record.constraints.banned if pair[0] != pair[1]]
+    return pl.DataFrame(pairs, dict.fromkeys(_PAIR, pl.String), orient="row").unique()
+
+
 def _pair_sizes(record: Record) -> pl.DataFrame:
     """`drug1, drug2, possible`: the conditions of each pair that can be planned."""
-    drugs = record.drugs.filter(~pl.col("retired")).select("drug", pl.col("doses").list.len())
+    drugs = _active(record).select("drug", pl.col("doses").list.len())
     samples = len(record.samples.filter(~pl.col("retired")))
-    banned = [sorted(record.pair(pair)) for pair in record.settings.rounds.banned]
     return (
         drugs.join(drugs, how="cross")
         .filter(pl.col("drug") < pl.col("drug_right"))
@@ -52,17 +65,13 @@ def _pair_sizes(record: Record) -> pl.DataFrame:
             drug2="drug_right",
             possible=samples * pl.col("doses").cast(pl.Int64) * pl.col("doses_right"),
         )
-        .join(
-            pl.DataFrame(banned, {"drug1": pl.String, "drug2": pl.String}, orient="row"),
-            ["drug1", "drug2"],
-            "anti",
-        )
+        .join(_banned(record), _PAIR, "anti")
     )
 
 
 def _in_library(wells: pl.DataFrame, record: Record) -> pl.DataFrame:
     """The distinct conditions of `_pair_sizes` that wells stand for, at the drug sheet's doses."""
-    doses = record.drugs.filter(~pl.col("retired")).select("drug", listed="doses").explode("listed")
+    doses = _active(record).select("drug", listed="doses").explode("listed")
     reach = record.settings.dispenser.dose_tolerance_percent / 100 + 1e-6
     samples = record.samples.filter(~pl.col("retired"))
     wells = wells.select("sample", "drug1", "dose1", "drug2", "dose2").join(
@@ -75,6 +84,5 @@ def _in_library(wells: pl.DataFrame, record: Record) -> pl.DataFrame:
         nearest = nearest.filter(miss <= reach).sort(miss).unique([drug, dose], keep="first")
         wells = wells.join(nearest, [drug, dose]).drop(dose).rename({"listed": dose})
     swapped = wells.select("sample", drug1="drug2", drug2="drug1", dose1="dose2", dose2="dose1")
-    return (
-        pl.concat([wells, swapped]).unique().join(_pair_sizes(record), ["drug1", "drug2"], "semi")
-    )
+    ordered = pl.concat([wells, swapped]).filter(pl.col("drug1") < pl.col("drug2"))
+    return ordered.unique().join(_banned(record), _PAIR, "anti")

@@ -1,13 +1,22 @@
 """Each kind of round as plates: combinations, single agents, confirmation and assay set-up."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 
 import polars as pl
 
-from isobole.bench.dosing import Drug, dmso_volume, for_curves, recipes, usual_dmso, with_doses
+from isobole.bench.dosing import (
+    Dosing,
+    Drug,
+    Earlier,
+    for_curves,
+    in_droplets,
+    in_stamps,
+    limit_nl,
+    with_doses,
+)
 from isobole.bench.layouts import (
     MATRIX,
     REFERENCE,
@@ -19,6 +28,7 @@ from isobole.bench.layouts import (
     Well,
 )
 from isobole.campaign.choosing import Chooser
+from isobole.campaign.continuity import control_patterns, earlier_dosing
 from isobole.campaign.measured import MEASURED, PENDING, SINGLE_AGENTS, Measured
 from isobole.design.baselines import Balanced
 from isobole.design.constraints import Pair
@@ -35,7 +45,7 @@ from isobole.wells.schema import NEGATIVE
 @dataclass(frozen=True)
 class Design:
     plates: list[Plate]
-    recipes: pl.DataFrame
+    dosing: Dosing
     stamped: bool = False
 
 
@@ -56,12 +66,22 @@ class Designer:
             raise InputError("Every drug is retired. Add some with ", Option("drugs"), ".")
 
     @cached_property
-    def library(self) -> pl.DataFrame:
-        return recipes(self._drugs.values(), self._settings)
+    def library(self) -> Dosing:
+        return in_droplets(self._drugs.values(), self._settings, self._earlier(firm=True))
+
+    def _earlier(self, *, firm: bool) -> Earlier:
+        return earlier_dosing(self._record, firm=firm)
+
+    def _beside_library(self, drugs: Iterable[Drug], per_well: int = 2) -> Dosing:
+        """At the library's solvent levels, but for the limits: its doses may not be final yet."""
+        earlier = replace(self._earlier(firm=False), levels=self.library.levels)
+        dosing = in_droplets(drugs, self._settings, earlier, per_well=per_well)
+        levels = {s: min(nl, limit_nl(s, self._settings)) for s, nl in dosing.levels.items()}
+        return dosing._replace(levels=levels)
 
     @cached_property
     def _layout(self) -> FreeLayout:
-        return FreeLayout(self._settings)
+        return FreeLayout(self._settings, control_patterns(self.measured))
 
     def combinations(
         self,
@@ -74,12 +94,10 @@ class Designer:
         stamped: bool,
     ) -> Design:
         self._check_pairs(forced)
-        library = (
-            recipes(self._drugs.values(), self._settings, stamped=True) if stamped else self.library
-        )
+        library = in_stamps(self._drugs.values(), self._settings) if stamped else self.library
         usable = self.measured.screen.modelled.drop_nulls("drug1")
         chooser = Chooser(
-            library,
+            library.recipes,
             usable,
             self.measured.pending,
             self.ready,
@@ -92,9 +110,10 @@ class Designer:
             self.seed,
         )
         if stamped:
-            layout = StampedLayout(self._settings)
-            stamps = product(chooser.stamped(size, layout.shape), range(1, self.replicates + 1))
-            return Design([layout.plate(*stamp, n) for stamp, n in stamps], library, stamped=True)
+            layout = StampedLayout(self._settings, control_patterns(self.measured))
+            stamps = [layout.plate(*one, self._rng) for one in chooser.stamped(size, layout.shape)]
+            copies = product(stamps, range(1, self.replicates + 1))
+            return Design([replace(one, replicate=n) for one, n in copies], library, stamped=True)
         references = self._references(library)
         room = self._layout.room - len(references)
         plates = []
@@ -104,7 +123,7 @@ class Designer:
 
     def single_agents(self) -> Design:
         """A curve of each drug on each sample that has none yet."""
-        curves = recipes(map(for_curves, self._drugs.values()), self._settings)
+        curves = self._beside_library(map(for_curves, self._drugs.values()), per_well=1)
         references, plates = self._references(curves), []
         sound = self.measured.plates.filter(pl.col("state").is_in([MEASURED, PENDING]))
         done = self.measured.everything.filter(
@@ -112,7 +131,9 @@ class Designer:
         ).join(sound, "plate", "semi")
         for sample in self.ready:
             have = set(done.filter(sample=sample)["drug1"])
-            wells = [Well(n, 0, SINGLE) for n, d in enumerate(curves["drug"], 1) if d not in have]
+            wells = [
+                Well(n, 0, SINGLE) for n, d in enumerate(curves.recipes["drug"], 1) if d not in have
+            ]
             plates += self._dealt(sample, wells, references)
         return Design(plates, curves)
 
@@ -121,7 +142,7 @@ class Designer:
         self._check_pairs(pairs)
         named, count = {drug for pair in pairs for drug in pair}, self._settings.rounds.matrix_doses
         drugs = (with_doses(d, count) if name in named else d for name, d in self._drugs.items())
-        doses = recipes(drugs, self._settings)
+        doses = self._beside_library(drugs)
         references, plates = self._references(doses), []
         room = self._layout.room - len(references)
         sham = pairs[0][0], pairs[0][0]
@@ -143,15 +164,15 @@ class Designer:
     def vehicle(self) -> Design:
         wells, runs = [Well(role=NEGATIVE)] * self._layout.room, range(1, self.replicates + 1)
         plates = [self._layout.plate(s, wells, self._rng, n) for s, n in product(self.ready, runs)]
-        return Design(plates, self.library)
+        return Design(plates, self._beside_library(self._drugs.values(), per_well=1))
 
-    def _matrix(self, pair: Pair, doses: pl.DataFrame) -> list[Well]:
-        first, second = ((doses["drug"] == drug).arg_true() + 1 for drug in pair)
+    def _matrix(self, pair: Pair, doses: Dosing) -> list[Well]:
+        first, second = ((doses.recipes["drug"] == drug).arg_true() + 1 for drug in pair)
         cells = [(a, b) for a, b in product([0, *first], [0, *second]) if a or b]
         if pair[0] != pair[1]:
             return [Well(a, b, MATRIX, block=" + ".join(pair)) for a, b in cells]
-        # The sham must not raise the DMSO of the whole round.
-        volumes, most = [0, *doses.select(dmso_volume()).to_series()], usual_dmso(doses)
+        # The sham must not raise the solvent of the whole round.
+        volumes, most = [0, *doses.recipes["volume"]], doses.levels[self._drugs[pair[0]]["solvent"]]
         cells = [(a, b) for a, b in cells if a <= b and volumes[a] + volumes[b] <= most]
         return [Well(a, b, SHAM, block=" + ".join(pair)) for a, b in cells]
 
@@ -175,12 +196,21 @@ class Designer:
             for replicate in range(1, self.replicates + 1)
         ]
 
-    def _references(self, made: pl.DataFrame) -> list[Well]:
+    def _references(self, dosing: Dosing) -> list[Well]:
         """Those of the earlier rounds, for as long as they can be made; else drugs' top doses."""
         earlier = self.measured.everything.filter(purpose=REFERENCE, corrected=False)
-        tops = self.library.unique("drug", keep="last", maintain_order=True)
-        tops = tops[stream(0, "references").permutation(len(tops))]
-        wanted = [*earlier.select("drug1", "dose1").rows(), *tops.select("drug", "dose").rows()]
-        rows = {treatment: n for n, treatment in enumerate(made.select("drug", "dose").rows(), 1)}
-        found = [rows[treatment] for treatment in dict.fromkeys(wanted) if treatment in rows]
-        return [Well(n, 0, REFERENCE) for n in found[: self._settings.controls.reference]]
+        made = dosing.recipes.with_row_index("number", 1)
+        same = earlier.select(drug="drug1", dose="dose1").join(
+            made, ["drug", "dose"], maintain_order="left"
+        )
+        names = list(self._drugs)
+        tops = [
+            (names[n], self._drugs[names[n]]["doses"][-1])
+            for n in stream(0, "references").permutation(len(names))
+        ]
+        count = self._settings.controls.reference
+        nearest = (
+            made.filter(drug=drug).sort((pl.col("dose") / top).log().abs())["number"][0]
+            for drug, top in tops[:count]
+        )
+        return [Well(n, 0, REFERENCE) for n in dict.fromkeys([*same["number"], *nearest])][:count]

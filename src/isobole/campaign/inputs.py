@@ -9,11 +9,12 @@ import polars as pl
 
 from isobole.campaign import library
 from isobole.campaign.measured import Measured
-from isobole.campaign.record import Record
 from isobole.campaign.store import RECORD_FILE, Change, is_campaign, load
-from isobole.errors import InputError
+from isobole.errors import InputError, listed
 from isobole.io.options import FilePath, as_list
+from isobole.io.read import files_in
 from isobole.io.write import write_table
+from isobole.notices import warn
 from isobole.remedies import Command, Option
 from isobole.wells.checks import as_polars
 from isobole.wells.schema import Frame
@@ -49,17 +50,25 @@ def _as_files(given: Any, scratch: Path) -> Any:
 
 
 def registered(
-    change: Change, record: Record, drugs: Sheet | None, samples: Sheet | None
+    change: Change, drugs: Sheet | None, samples: Sheet | None, decimal: str | None
 ) -> list[str]:
     lines = []
     with TemporaryDirectory() as scratch:
-        for name, given, register in (
-            ("drugs.parquet", drugs, library.register_drugs),
-            ("samples.parquet", samples, library.register_samples),
-        ):
+        for kind, given in (("drug", drugs), ("sample", samples)):
             if given is not None:
-                lines += register(change, record, Path(_as_files(given, Path(scratch, name))))
+                path = Path(_as_files(given, Path(scratch, f"{kind}s.parquet")))
+                lines += library.register(change, kind, path, decimal)
     return lines
+
+
+def files_to_add(files: Files) -> list[Path]:
+    """A folder stands for the files directly in it."""
+    folders = (path for path in map(Path, as_list(files)) if path.is_dir())
+    given = {Path(one).resolve() for one in as_list(files)}
+    inner = [one for path in folders for one in sorted(path.iterdir()) if one.is_dir()]
+    if left := [p for p in inner if p.resolve() not in given and not p.name.startswith(".")]:
+        warn("subfolders", f"Did not look inside {listed(left)}. Name those folders to add them.")
+    return list(files_in(files)) if files else []
 
 
 def screen_files(folder: Path, screen: Frame | Files, scratch: Path) -> list[FilePath]:

@@ -8,8 +8,11 @@ import polars as pl
 
 from isobole.bench.dosing import dmso_volume
 from isobole.bench.transfers import KILLER
+from isobole.campaign.dispensing import Dispensed
+from isobole.campaign.doubts import ROTATION, SWAP, Finding, doubts
 from isobole.campaign.record import Record
 from isobole.campaign.store import load
+from isobole.campaign.upgrading import say_what_undo_now_means
 from isobole.errors import InputError, listed
 from isobole.io.options import FilePath
 from isobole.io.scales import SCALE, STANDARD
@@ -25,8 +28,13 @@ from isobole.wells.schema import CONDITION, EMPTY, NEGATIVE, POSITIVE, SAMPLE_RO
 COMBINATIONS, SINGLE_AGENTS, CONFIRMATION = "combinations", "single-agents", "confirmation"
 VEHICLE, DAY_ZERO = "vehicle", "day-0"
 PENDING, MEASURED, FAILED, ROTATED = "pending", "measured", "failed", "looks rotated"
-EXCLUDED, CANCELLED = "excluded", "cancelled"
+EXCLUDED, CANCELLED, SWAPPED, IN_DOUBT = "excluded", "cancelled", "looks swapped", "in doubt"
+HELD = (ROTATED, SWAPPED, IN_DOUBT)
+"""The states of a plate that was read, and waits for a decision."""
 
+_HELD_FOR = {ROTATION: ROTATED, SWAP: SWAPPED}
+_SLOTS = ("1", "2", "_meant1", "_meant2")
+"""A well that is in no transfer report also answers to the drugs that it was meant to get."""
 _PLACE = ["plate", "well"]
 _WELLS = {
     **dict.fromkeys((*CONDITION, "unit1", "unit2", "viability"), pl.String),
@@ -36,7 +44,8 @@ _WELLS = {
 }
 _OWN = {
     **dict.fromkeys(("lot1", "lot2", "purpose", "kind", "date"), pl.String),
-    **dict.fromkeys(("change", "row", "column"), pl.Int64),
+    **dict.fromkeys(("drug_meant1", "drug_meant2", "lot_meant1", "lot_meant2"), pl.String),
+    **dict.fromkeys(("change", "arrived", "row", "column"), pl.Int64),
     **dict.fromkeys(("dmso_percent", "predicted", "lower", "upper", "baseline"), pl.Float64),
     "corrected": pl.Boolean,
 }
@@ -53,13 +62,28 @@ class Measured:
 
     @classmethod
     def in_folder(cls, folder: FilePath) -> Self:
-        return cls(Record(Path(folder), load(Path(folder))))
+        record = Record(Path(folder), load(Path(folder)))
+        say_what_undo_now_means(record)
+        return cls(record)
+
+    def with_findings(self, record: Record) -> None:
+        """Go on with a record that differs only in its findings."""
+        self.record = record
+        vars(self).pop("plates", None)
+
+    @cached_property
+    def dispensed(self) -> Dispensed:
+        return Dispensed(self.record)
+
+    @cached_property
+    def doubts(self) -> list[Finding]:
+        return doubts(self.record, self.everything, self.dispensed)
 
     @cached_property
     def everything(self) -> pl.DataFrame:
         """Every planned or imported well, with `excluded`: the change that did so, or null."""
         imports = self.record["imports"].select("change", "wells").iter_rows()
-        parts = [self.record.stored(name).with_columns(change=n) for n, name in imports]
+        parts = [self.record.stored(name).with_columns(change=n, arrived=n) for n, name in imports]
         if len(self.record.plates):
             parts.insert(0, self._planned())
         wells = pl.concat([_SCHEMA.to_frame(), *parts], how="diagonal_relaxed").select(
@@ -102,29 +126,44 @@ class Measured:
         scaled = own.group_by("plate").agg(scaled=pl.col("viability").count() > 0)
         left = self.everything.filter(pl.col("excluded").is_null() & (pl.col("role") != EMPTY))
         found = self.record["findings"].unique(["plate", "digest", "turned"], keep="last")
-        found = found.drop("change").cast({"turned": pl.Boolean, "rotated": pl.Boolean})
+        found = found.drop("change", "rotated").cast({"turned": pl.Boolean})
+        holding = [(one.plate, one.kind, one.detail) for one in self.doubts if one.holds]
+        held = pl.DataFrame(
+            holding, dict.fromkeys(("plate", "doubt", "detail"), pl.String), orient="row"
+        )
+        held = held.group_by("plate").agg(pl.first("doubt"), pl.col("detail").str.join("; "))
         plates = self.record.plates
         for more, key in (
             (judged, "plate"),
             (scaled, "plate"),
+            (held, "plate"),
             (found, ["plate", "digest", "turned"]),
         ):
             plates = plates.join(more, key, "left", maintain_order="left")
         failure = pl.when("scaled").then("failure").otherwise(pl.lit("the controls give no scale"))
+        doubt = pl.col("doubt").replace_strict(_HELD_FOR, default=IN_DOUBT)
         state = (
             pl.when("cancelled").then(pl.lit(CANCELLED))
             .when(~pl.col("plate").is_in(left["plate"].unique().drop_nulls().to_list())).then(pl.lit(EXCLUDED))
             .when(pl.col("digest").is_null()).then(pl.lit(PENDING))
+            .when(pl.col("doubt").is_not_null()).then(doubt)
             .when("kept", "scaled").then(pl.lit(MEASURED))
-            .when("rotated").then(pl.lit(ROTATED))
             .when(failure.is_not_null()).then(pl.lit(FAILED))
             .otherwise(pl.lit(MEASURED))
         )  # fmt: skip
         z_prime = pl.col("z_prime")
         weak = pl.when(z_prime <= GOOD_Z_PRIME).then(pl.format("Z' is only {}", z_prime.round(2)))
-        notes = pl.concat_str(weak, "note", separator="; ", ignore_nulls=True).replace("", None)
+        own_notes = pl.col("note").str.replace_all(r"(; )?(stripe|looks rotated)[^;]*", "")
+        notes = pl.concat_str(
+            weak,
+            own_notes.str.strip_prefix("; ").replace("", None),
+            separator="; ",
+            ignore_nulls=True,
+        ).replace("", None)
         reason = pl.when(state == FAILED).then(failure).when(state == MEASURED).then(notes)
-        return plates.with_columns(state=state, reason=reason)
+        return plates.with_columns(
+            state=state, reason=reason.when(state != EXCLUDED).then("detail")
+        )
 
     def _on_plates(self, wells: pl.DataFrame, *states: str) -> pl.DataFrame:
         """A day-0 plate is no assay plate, and is never among them."""
@@ -140,9 +179,9 @@ class Measured:
 
     @cached_property
     def pending(self) -> pl.DataFrame:
-        """Wells that are on their way. A plate that looks rotated waits for a decision."""
+        """Wells that are on their way. A plate that is held waits for a decision."""
         wells = self.everything.filter(pl.col("excluded").is_null()).drop_nulls("round")
-        return self._on_plates(wells, PENDING, ROTATED)
+        return self._on_plates(wells, PENDING, *HELD)
 
     @cached_property
     def screen(self) -> Screen:
@@ -165,10 +204,10 @@ class Measured:
             raise InputError(
                 f"{self.record.folder}: No assay plate is measured yet. Add plate reads first."
             )
-        if held := self.plates.filter(state=ROTATED)["plate"].to_list():
+        if held := self.plates.filter(pl.col("state").is_in(HELD))["plate"].to_list():
             warn(
-                "rotated",
-                f"Left out {listed(held)}, which look rotated. See ",
+                "held-plates",
+                f"Left out {listed(held)}, until what is in doubt is settled. See ",
                 Command("status", self.record.folder),
                 ".",
             )
@@ -177,13 +216,16 @@ class Measured:
     def _planned(self) -> pl.DataFrame:
         record = self.record
         wells = pl.concat(map(record.stored, record["rounds"]["wells"]))
-        plates = record.plates.select("plate", "change", "round", "kind", "date", "turned")
+        plates = record.plates.select(
+            "plate", "change", "round", "kind", "date", "turned", "arrived"
+        )
         wells = wells.join(plates, "plate", maintain_order="left").with_columns(corrected=False)
         in_use = record.plates.drop_nulls("digest").select("plate", "digest", "signals")
         if len(in_use):
             signals = pl.concat(map(record.stored, in_use["signals"].unique().sort()))
-            signals = signals.join(in_use, ["plate", "digest"], "semi").unique(
-                ["plate", "row", "column"]
+            # A read that was moved is stored under the plate that it came as.
+            signals = (
+                signals.drop("plate").join(in_use, "digest").unique(["plate", "row", "column"])
             )
             seen_at = (
                 pl.when("turned").then(side.max().over("plate") + 1 - side).otherwise(side)
@@ -194,7 +236,8 @@ class Measured:
                 signals, place, "left", maintain_order="left"
             )
             wells = wells.with_columns(found["signal"])
-        return _as_dispensed(wells, record) if len(record["dispensed"]) else wells
+        deviations = self.dispensed.deviations.filter((pl.col("share") - 1).abs() > 1e-6)
+        return _as_dispensed(wells, deviations, record) if len(deviations) else wells
 
 
 def covered_by(rule: dict[str, Any]) -> pl.Expr:
@@ -206,7 +249,9 @@ def covered_by(rule: dict[str, Any]) -> pl.Expr:
     if rule["sample"]:
         tests.append(folded("sample") == fold(str(rule["sample"])))
     if named := [name for name in ("drug", "lot") if rule[name]]:
-        slots = (pl.all_horizontal(pl.col(f"{n}{slot}") == rule[n] for n in named) for slot in "12")
+        slots = (
+            pl.all_horizontal(pl.col(f"{n}{slot}") == rule[n] for n in named) for slot in _SLOTS
+        )
         tests.append(pl.any_horizontal(slots))
     return pl.all_horizontal(tests).fill_null(False)
 
@@ -215,35 +260,21 @@ def _drugs_in(wells: pl.DataFrame) -> list[str]:
     return pl.concat([wells["drug1"].unique(), wells["drug2"].unique()]).drop_nulls().to_list()
 
 
-def shortfalls(record: Record) -> pl.DataFrame:
-    """The transfers that fell short, with the `share` that arrived, over all transfer reports.
-
-    A report may list only failures, and a later one may make up for them.
-    """
-    reports = pl.concat(map(record.stored, record["dispensed"]["transfers"]))
-    short = reports.filter(pl.col("given") < pl.col("listed")).select(_PLACE)
-    unlisted = (pl.first("volume") - pl.max("listed")).clip(lower_bound=0)
-    return (
-        reports.join(short, _PLACE, "semi")
-        .group_by(*_PLACE, "slot", "source_plate")
-        .agg(pl.first("volume", "solvent"), share=(unlisted + pl.sum("given")) / pl.first("volume"))
-        .filter(pl.col("share") < 1 - 1e-6)
-    )
-
-
-def _as_dispensed(wells: pl.DataFrame, record: Record) -> pl.DataFrame:
+def _as_dispensed(wells: pl.DataFrame, deviations: pl.DataFrame, record: Record) -> pl.DataFrame:
     share, slot = pl.col("share"), pl.col("slot")
-    short = (
-        shortfalls(record)
-        .group_by(_PLACE)
-        .agg(
-            *(share.filter(slot == n).first().alias(f"share{n}") for n in (1, 2, KILLER)),
-            lost=record.settings.dmso_percent((dmso_volume() * (1 - share)).sum()),
-        )
+    short = deviations.group_by(_PLACE).agg(
+        *(share.filter(slot == n).first().alias(f"share{n}") for n in (1, 2, KILLER)),
+        missing=pl.any("missing"),
+        lost=record.settings.percent((dmso_volume() * (1 - share)).sum()),
     )
     wells = wells.join(short, _PLACE, "left", maintain_order="left").with_columns(
         *(
             (pl.col(f"dose{n}") * pl.col(f"share{n}").fill_null(1.0)).round_sig_figs(12)
+            for n in "12"
+        ),
+        *(
+            pl.when("missing").then(f"{name}{n}").alias(f"{name}_meant{n}")
+            for name in ("drug", "lot")
             for n in "12"
         ),
         pl.col("dmso_percent") - pl.col("lost").fill_null(0.0),

@@ -8,15 +8,17 @@ from string import ascii_uppercase
 
 import polars as pl
 
-from isobole.bench.dosing import positive_control
+from isobole.bench.echo import check_sources
 from isobole.bench.layouts import placed_wells
 from isobole.bench.paperwork import barcode_list, write_round
 from isobole.bench.transfers import Supplies, free_transfers, stamped_transfers, with_contents
+from isobole.campaign.continuity import levels_in, point_out_new_levels
 from isobole.campaign.designs import Design
-from isobole.campaign.measured import CONFIRMATION, Measured
+from isobole.campaign.measured import COMBINATIONS, CONFIRMATION, Measured
 from isobole.campaign.record import Record
 from isobole.campaign.store import Change, round_folder
 from isobole.errors import InputError, listed
+from isobole.notices import Noted
 from isobole.numerics.random import stream
 from isobole.remedies import Option
 from isobole.wells.names import fold
@@ -29,20 +31,22 @@ _FORECAST = ("predicted", "lower", "upper", "baseline")
 
 
 @dataclass(frozen=True, repr=False)
-class Plan:
+class Plan(Noted):
     round: int
     kind: str
     folder: Path
-    """Holds the plate map, barcodes, pick lists, source plates and reagent totals."""
+    """Holds the plate map, barcodes, pick lists, source plates, dilutions and reagent totals."""
     plates: pl.DataFrame
     wells: pl.DataFrame
+    solvents: dict[str, float]
+    """The percent of each in every well."""
 
     def __repr__(self) -> str:
-        dmso = self.wells["dmso_percent"].top_k(1).item()
+        solvents = listed(f"{percent:.3g}% {name}" for name, percent in self.solvents.items())
         return (
             f"Planned round {self.round} ({self.kind}): {len(self.plates)} plates of "
             f"{self.plates['sample'].n_unique()} samples, {self.wells['drug1'].count():,} treated "
-            f"wells, {dmso:.3g}% DMSO."
+            f"wells, {solvents}."
         )
 
 
@@ -53,7 +57,6 @@ def record_round(
     *,
     kind: str,
     seed: int,
-    least_dmso: float,
     barcodes: Sequence[str] | None,
     forecaster: Forecaster,
 ) -> Plan:
@@ -67,12 +70,13 @@ def record_round(
         )
     number = len(record["rounds"]) + 1
     wells = placed_wells(design.plates, _barcodes(record, len(design.plates), barcodes), settings)
-    positive = positive_control(settings, stamped=design.stamped)
     supplies = Supplies(settings, number, record.drugs, _drawn(record))
-    if design.stamped:
-        transfers = stamped_transfers(wells, design.recipes, positive, supplies)
-    else:
-        transfers = free_transfers(wells, design.recipes, positive, least_dmso, supplies)
+    transferred = stamped_transfers if design.stamped else free_transfers
+    transfers = transferred(wells, design.dosing, supplies)
+    check_sources(transfers, settings)
+    solvents = {solvent: settings.percent(nl) for solvent, nl in levels_in(transfers).items()}
+    if kind == COMBINATIONS and not design.stamped:
+        point_out_new_levels(record, design.dosing.levels)
     day = pl.format(" day {}", "replicate") if kind == CONFIRMATION else pl.lit("")
     wells = with_contents(wells, transfers, settings).with_columns(
         pl.col("replicate").cast(pl.String), batch=f"round {number}" + day
@@ -93,7 +97,7 @@ def record_round(
     )
     for plate in plates.iter_rows(named=True):
         change.add("plates", **plate, round=number)
-    return Plan(number, kind, round_folder(record.folder, number), plates, wells)
+    return Plan(number, kind, round_folder(record.folder, number), plates, wells, solvents)
 
 
 def _drawn(record: Record) -> dict[tuple[str, str], float]:

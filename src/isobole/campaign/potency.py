@@ -1,15 +1,16 @@
 """Single agents' IC50s, and the doses that they suggest for combinations."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 from scipy.optimize import isotonic_regression
 
 from isobole.campaign.measured import SINGLE_AGENTS, Measured
+from isobole.campaign.results import write_results
 from isobole.errors import InputError
 from isobole.io.options import FilePath
-from isobole.io.write import write_tables
 from isobole.numerics.arrays import Floats
 from isobole.remedies import Option
 from isobole.synergy.classical import range_of, single_agent_curves
@@ -29,7 +30,7 @@ class Potency:
     """A drug sheet with the proposed doses, and a `note` on each."""
 
     def write(self, folder: FilePath) -> None:
-        write_tables({"ic50.csv": self.ic50, "proposed_drugs.csv": self.drugs}, folder)
+        write_results({"ic50.csv": self.ic50, "proposed_drugs.csv": self.drugs}, Path(folder))
 
     def __repr__(self) -> str:
         counts = self.ic50["ic50_is"].value_counts(sort=True).rows()

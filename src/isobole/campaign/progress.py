@@ -4,24 +4,38 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from isobole.campaign.advice import Step, drift_steps, next_steps, plate_steps, stripes_in_use
+from isobole.campaign import bench_files
+from isobole.campaign.accuracy import accuracy_by_round
+from isobole.campaign.advice import (
+    Step,
+    drift_steps,
+    next_steps,
+    open_findings,
+    plate_steps,
+    stripes_in_use,
+)
 from isobole.campaign.coverage import condition_counts, untried
+from isobole.campaign.doubts import Finding
+from isobole.campaign.library import as_understood
 from isobole.campaign.measured import (
     CANCELLED,
     EXCLUDED,
     FAILED,
+    HELD,
     MEASURED,
     PENDING,
-    ROTATED,
     Measured,
+    covered_by,
 )
-from isobole.campaign.record import Record
-from isobole.campaign.settling import accuracy_by_round, accuracy_settled, hits_settled
+from isobole.campaign.stopping import verdict
+from isobole.campaign.store import missing_originals, round_folder
 from isobole.errors import listed
+from isobole.notices import Noted, warn
+from isobole.wells.schema import EMPTY
 
 
 @dataclass(frozen=True, repr=False)
-class Status:
+class Status(Noted):
     """The tables are described in docs/campaign.md."""
 
     rounds: pl.DataFrame
@@ -37,6 +51,27 @@ class Status:
     progress: list[str]
     advice: list[Step]
     history: pl.DataFrame
+    findings: list[Finding]
+    """What is still open about the plates."""
+    exclusions: pl.DataFrame
+    """Those in force: `change`, what each matches, its `reason`, and the `wells` that it covers."""
+    amendments: pl.DataFrame
+    """Those in force: `change, plate, decision`, and the `target` of a read that was moved."""
+    drugs: pl.DataFrame
+    """As they are understood, in words and units."""
+    samples: pl.DataFrame
+
+    @property
+    def plates_with_findings(self) -> pl.DataFrame:
+        """`plates`, with only what is still open as each one's `reason`."""
+        rows = [(one.plate, one.detail) for one in self.findings]
+        found = pl.DataFrame(rows, dict.fromkeys(("plate", "reason"), pl.String), orient="row")
+        reasons = found.group_by("plate").agg(pl.col("reason").str.join("; "))
+        return self.plates.drop("reason").join(reasons, "plate", maintain_order="left")
+
+    @property
+    def next_step(self) -> Step:
+        return self.advice[0]
 
     def __repr__(self) -> str:
         counts = self.plates["state"].value_counts(sort=True).rows()
@@ -50,50 +85,76 @@ def status_of(measured: Measured) -> Status:
     record, accuracy = measured.record, accuracy_by_round(measured)
     latest = record["rankings"].filter(state=record.state)["hits"]
     hits = record.stored(latest[-1]) if len(latest) else None
-    steady, on_accuracy = accuracy_settled(accuracy)
-    stable, on_hits = hits_settled(record, hits)
+    found, findings = verdict(measured, accuracy), open_findings(measured)
     conditions, unseen = condition_counts(measured), untried(measured)
-    settled = steady and stable and not unseen
-    finished = "Accuracy and the top hits have settled." if settled else ""
+    is_held = measured.plates["state"].is_in(HELD).any()
+    settled = found.stop and not unseen and not is_held
+    finished = found.reason if settled else ""
     if not conditions["candidates"] and conditions["measured"]:
         finished = "No candidate is left."
+    reports = record["rankings"].join(record["changes"].filter(verb="report"), "change", "semi")
+    reported = record.state in reports["state"].tail(1)
+    is_stale = len(reports) > 0 and not reported
+    newest = next(map(record.stored, record["rankings"]["hits"].tail(1)), None)
     columns = ("plate", "round", "kind", "sample", "state", "z_prime", "reads", "read", "date")
+    _check_files(measured)
     return Status(
         rounds=_rounds(measured),
         plates=measured.plates.select(*columns, "reason"),
-        stripes=stripes_in_use(measured, measured.plates),
+        stripes=stripes_in_use(measured),
         accuracy=accuracy,
         conditions=conditions,
         hits=hits,
         settled=settled,
-        progress=[*on_accuracy, *on_hits, *_outdated_report(record)],
+        progress=found.lines + ["The last report is out of date."] * is_stale,
         advice=[
-            *plate_steps(measured, measured.plates),
+            *plate_steps(findings),
             *drift_steps(accuracy),
-            *next_steps(measured, ranked=hits is not None, finished=finished, untried=unseen),
+            *next_steps(
+                measured, hits=newest, reported=reported, finished=finished, untried=unseen
+            ),
         ],
         history=record.history.select("change", "time", "verb", "summary", "undone"),
+        findings=findings,
+        exclusions=_exclusions(measured),
+        amendments=record["decisions"].drop("value"),
+        drugs=as_understood(record, "drug"),
+        samples=as_understood(record, "sample"),
     )
 
 
-def _outdated_report(record: Record) -> list[str]:
-    reports = record["rankings"].join(record["changes"].filter(verb="report"), "change", "semi")
-    if reports.is_empty() or reports.sort("change")["state"][-1] == record.state:
-        return []
-    return ["The last report is out of date."]
+def _check_files(measured: Measured) -> None:
+    record = measured.record
+    if missing := missing_originals(record.folder, record["inputs"]):
+        warn(
+            "missing-originals",
+            f"The campaign's copies of {listed(missing, most=4)} are gone. Its results stand, but "
+            "cannot be traced to those files. Restore the folder from a backup.",
+            place=record.folder / "originals",
+        )
+    for number, off in bench_files.outdated(measured):
+        if PENDING in measured.plates.filter(round=number)["state"]:
+            warn(
+                "outdated-files",
+                "These files are out of date: they still fill wells that were cancelled or "
+                f"excluded, on {listed(off['plate'].unique().sort(), most=4)}. The next change to "
+                "the campaign rewrites them.",
+                place=round_folder(record.folder, number),
+            )
+
+
+def _exclusions(measured: Measured) -> pl.DataFrame:
+    rules = measured.record["exclusions"]
+    counts = (covered_by(rule).sum().alias(str(n)) for n, rule in enumerate(rules.to_dicts()))
+    wells = measured.everything.filter(pl.col("role").ne_missing(EMPTY)).select(counts)
+    return rules.with_columns(wells=pl.Series(wells.row(0) if len(rules) else [], dtype=pl.Int64))
 
 
 def _rounds(measured: Measured) -> pl.DataFrame:
-    record, state = measured.record, pl.col("state").replace(ROTATED, FAILED)
-    dispensed = {
-        p
-        for name in record["dispensed"]["transfers"]
-        for p in record.stored(name)["plate"].unique()
-    }
+    state = pl.col("state").replace(dict.fromkeys(HELD, "held"))
+    states = (PENDING, MEASURED, "held", FAILED, EXCLUDED, CANCELLED)
     return measured.plates.group_by("round", "kind", maintain_order=True).agg(
         planned=pl.len(),
-        dispensed=pl.col("plate").is_in(list(dispensed)).sum(),
-        **{
-            name: (state == name).sum() for name in (PENDING, MEASURED, FAILED, EXCLUDED, CANCELLED)
-        },
+        dispensed=pl.col("plate").is_in(list(measured.dispensed.reported)).sum(),
+        **{name: (state == name).sum() for name in states},
     )

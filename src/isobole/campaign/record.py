@@ -1,34 +1,54 @@
-"""What a campaign's record says now: the latest of everything, less what was undone."""
+"""What a campaign's record says now: what follows from the changes that are still in force."""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import Self
 
 import polars as pl
 
-from isobole.campaign.settings import SETTINGS_FILE, Settings
-from isobole.campaign.store import Rows, digest, read_stored
+from isobole.bench.solvents import DMSO
+from isobole.campaign.entries import Edit, Entries, edits_in
+from isobole.campaign.settings import BEFORE_GOALS, SETTINGS_FILE, Settings
+from isobole.campaign.store import Change, Rows, digest, read_stored
 from isobole.design.constraints import Constraints
 from isobole.errors import InputError, unknown
 from isobole.wells.names import fold, folded
 
-CANCEL, ROTATE, KEEP, USE_READ = "cancel", "rotate", "keep", "use-read"
+CANCEL, ROTATE, KEEP, USE_READ, MOVE = "cancel", "rotate", "keep", "use-read", "move"
 
 _LEAVE_THE_DATA_ALONE = ["plan", "report", "cancel", "retire", "undo"]
+_ON_TIME = 0.1  # The share of the exposure by which a read may be early or late.
 
 
 class Record:
     def __init__(self, folder: Path, tables: Rows) -> None:
         self.folder, self._tables = folder, tables
         self._undone = tables["undone"]["target"].to_list()
+        self.stored = cache(partial(read_stored, folder))
+        self._edits = cache(lambda kind: list(edits_in(tables, kind)))
+        self._entries = cache(lambda kind: Entries(kind, self.edits(kind)))
+
+    @classmethod
+    def so_far(cls, change: Change) -> Self:
+        """As it will be, if the change is committed as it stands."""
+        return cls(change.folder, change.so_far())
 
     def __getitem__(self, table: str) -> pl.DataFrame:
+        """The rows that are in force."""
         return self._tables[table].filter(~pl.col("change").is_in(self._undone))
 
-    def stored(self, name: str) -> pl.DataFrame:
-        return read_stored(self.folder, name)
+    def always(self, table: str) -> pl.DataFrame:
+        """Undone rows too."""
+        return self._tables[table]
+
+    def in_format_1(self, change: int) -> bool:
+        """Whether version 0.1.0 made this change; -1 is the last. It knew of no goal."""
+        settings = self._tables["changes"]["settings"]
+        made = settings[change - 1 if change > 0 else change] if len(settings) else None
+        return made is not None and "goal" not in json.loads(made)["rounds"]
 
     @property
     def history(self) -> pl.DataFrame:
@@ -37,7 +57,7 @@ class Record:
     @cached_property
     def settings(self) -> Settings:
         path = self.folder / SETTINGS_FILE
-        settings = Settings.read(path)
+        settings = Settings.read(path, BEFORE_GOALS if self.in_format_1(1) else None)
         hours = self["rounds"]["exposure_hours"]
         if len(hours) and hours[0] != settings.plate.exposure_hours:
             raise InputError(
@@ -46,17 +66,38 @@ class Record:
             )
         return settings
 
+    def edits(self, kind: str) -> list[Edit]:
+        """Of a `drug` or a `sample`."""
+        undone = set(self._undone)
+        return [edit for edit in self._edits(kind) if edit.change not in undone]
+
+    def entries(self, kind: str, *, until: int | None = None, as_it_was: bool = False) -> Entries:
+        """Now, or before change `until`: without what was undone since, unless `as_it_was`."""
+        if until is None:
+            return self._entries(kind)
+        undone = self._tables["undone"]
+        gone = set((undone.filter(pl.col("change") < until) if as_it_was else undone)["target"])
+        edits = self._edits(kind)
+        return Entries(kind, (e for e in edits if e.change < until and e.change not in gone))
+
     @cached_property
     def drugs(self) -> pl.DataFrame:
-        """Retired ones included. `doses` and `aliases` are lists."""
-        return _latest(self["drugs"], "drug").with_columns(
-            pl.col("doses").str.json_decode(pl.List(pl.Float64)),
-            pl.col("aliases", "source_wells").str.json_decode(pl.List(pl.String)),
+        """Retired ones included. Source wells on no named plate are on one for their solvent."""
+        solvent, plate = pl.col("solvent"), pl.col("source_plate")
+        ending = solvent.str.to_uppercase().str.replace_all("[^A-Z0-9]", "")
+        unnamed = pl.when(solvent == DMSO).then(pl.lit("STOCKS")).otherwise("STOCKS-" + ending)
+        return (
+            self.entries("drug")
+            .table()
+            .with_columns(
+                solvent.first().over(folded("solvent")),
+                pl.when(pl.col("source_wells").list.len() > 0).then(plate.fill_null(unnamed)),
+            )
         )
 
     @cached_property
     def samples(self) -> pl.DataFrame:
-        return _latest(self["samples"], "sample")
+        return self.entries("sample").table()
 
     @cached_property
     def drug_names(self) -> dict[str, str]:
@@ -83,8 +124,9 @@ class Record:
     @cached_property
     def constraints(self) -> Constraints:
         doses: dict[str, dict[float, bool]] = defaultdict(dict)
-        for drug, listed in self["drugs"].select("drug", "doses").iter_rows():
-            doses[self.drug(drug)] |= dict.fromkeys(json.loads(listed), False)
+        for edit in self.edits("drug"):
+            if fold(edit.name) in self.drug_names:
+                doses[self.drug(edit.name)] |= dict.fromkeys(edit.given.get("doses", ()), False)
         for drug, own in self.drugs.filter(~pl.col("retired")).select("drug", "doses").iter_rows():
             doses[drug] |= dict.fromkeys(own, True)
         return Constraints(
@@ -94,31 +136,68 @@ class Record:
         )
 
     @cached_property
-    def plates(self) -> pl.DataFrame:
-        """Each planned plate, with the decisions about it and the read that is in use."""
-        decisions = self["decisions"].unique(["plate", "decision"], keep="last")
-
-        def decided(decision: str) -> pl.Expr:
-            return pl.col("plate").is_in(decisions.filter(decision=decision)["plate"].to_list())
-
+    def reads(self) -> pl.DataFrame:
+        """Each read under the plate that it now belongs to, numbered from 1 as they were added."""
+        decisions = self["decisions"]
+        owners = dict(decisions.filter(decision=MOVE).select("value", "target").iter_rows())
         # Only the read was rotated: another of the same plate may have gone in the right way.
-        rotations = self["decisions"].filter(decision=ROTATE)["value"].to_list()
-        turned = pl.col("digest").is_in(rotations).fill_null(False)
-        chosen = decisions.filter(decision=USE_READ).select("plate", digest="value", chosen=True)
-        reads = (
-            self["reads"]
-            .with_columns(read=pl.int_range(1, pl.len() + 1).over("plate"))
-            .with_columns(reads=pl.len().over("plate"))
-            .join(chosen, ["plate", "digest"], "left")
-            .sort("chosen", "missing", "read", nulls_last=True)
-            .unique("plate", keep="first")
+        rotations = decisions.filter(decision=ROTATE)["value"].to_list()
+        owner = pl.col("digest").replace_strict(
+            owners, default=pl.col("plate"), return_dtype=pl.String
         )
         return (
-            self["plates"]
-            .join(self["rounds"].select("round", "kind"), "round", maintain_order="left")
-            .join(reads.drop("change", "chosen"), "plate", "left", maintain_order="left")
-            .with_columns(cancelled=decided(CANCEL), turned=turned, kept=decided(KEEP))
+            self["reads"]
+            .with_columns(plate=owner)
+            .with_columns(
+                read=pl.int_range(1, pl.len() + 1).over("plate"),
+                reads=pl.len().over("plate"),
+                in_file=pl.len().over("plate", "input"),
+                turned=pl.col("digest").is_in(rotations),
+            )
         )
+
+    @cached_property
+    def plates(self) -> pl.DataFrame:
+        """Each planned plate, with the decisions about it and the read that is in use."""
+        decisions, read = self["decisions"], ["plate", "digest"]
+        rounds = self["rounds"].select("round", "kind", "exposure_hours")
+        plates = self["plates"].join(rounds, "round", maintain_order="left")
+        chosen = decisions.filter(decision=USE_READ).select(
+            "plate", digest="value", chosen="change"
+        )
+        late = (pl.col("hours") / pl.col("exposure_hours") - 1).abs()
+        rank = pl.when(late <= _ON_TIME).then(0).when(late.is_null()).then(1).otherwise(1 + late)
+        reads = (
+            self.reads.join(plates.select("plate", "exposure_hours"), "plate")
+            .join(chosen.group_by(read).max(), read, "left")
+            .with_columns(on_time=late <= _ON_TIME)
+            .sort(-pl.col("chosen"), rank, "missing", late, "read", nulls_last=True)
+            .unique("plate", keep="first")
+            .drop("exposure_hours")
+            .rename({"change": "arrived"})
+        )
+        cancelled = pl.col("plate").is_in(decisions.filter(decision=CANCEL)["plate"].to_list())
+        return (
+            plates.join(reads, "plate", "left", maintain_order="left")
+            .join(self._kept(), read, "left", maintain_order="left")
+            .with_columns(
+                pl.col("turned").fill_null(False),
+                cancelled=cancelled,
+                kept=pl.col("kept_at").is_not_null(),
+            )
+        )
+
+    def _kept(self) -> pl.DataFrame:
+        """`plate, digest, kept_at`. Format 1 kept a plate, for as long as a read of then stands."""
+        keeps = self["decisions"].filter(decision=KEEP).select("plate", "value", kept_at="change")
+        reads = self.reads.select("plate", "digest", first=pl.min("change").over("plate"))
+        of_plate = pl.col("value").is_null() & (pl.col("first") < pl.col("kept_at"))
+        kept = keeps.join(reads, "plate").filter(of_plate | (pl.col("value") == pl.col("digest")))
+        return kept.group_by("plate", "digest").agg(pl.max("kept_at"))
+
+    def planned_wells(self, plate: str) -> pl.DataFrame:
+        rounds = self["rounds"].join(self["plates"].filter(plate=plate), "round", "semi")
+        return self.stored(rounds["wells"].item()).filter(plate=plate)
 
     def plate(self, name: str) -> str:
         return known_name("plate", name, self.plates["plate"])
@@ -141,8 +220,3 @@ def _known(kind: str, name: str, names: dict[str, str]) -> str:
     if fold(name) not in names:
         raise unknown(kind, name.strip(), set(names.values()))
     return names[fold(name)]
-
-
-def _latest(rows: pl.DataFrame, name: str) -> pl.DataFrame:
-    latest = rows.group_by(key=folded(name), maintain_order=True).last()
-    return latest.drop("key").cast({"retired": pl.Boolean})

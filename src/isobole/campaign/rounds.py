@@ -7,8 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from isobole.bench.dosing import usual_dmso
-from isobole.campaign.advice import plate_steps
+from isobole.campaign.advice import open_findings, plate_steps
 from isobole.campaign.designs import Design, Designer
 from isobole.campaign.measured import (
     COMBINATIONS,
@@ -26,7 +25,7 @@ from isobole.design.registry import named_strategy
 from isobole.design.rounds import RoundSize
 from isobole.errors import InputError, listed
 from isobole.io.options import several
-from isobole.notices import tell
+from isobole.notices import note, tell
 from isobole.numerics.random import derived_seed
 from isobole.remedies import Option
 
@@ -46,7 +45,7 @@ def plan_round(change: Change, measured: Measured, request: RoundRequest) -> Pla
         derived_seed(seed, "round", len(record["rounds"]) + 1),
         _pairs(record, request.ban) + _pairs(record, record.constraints.banned),
     )
-    for line in plate_steps(measured, measured.plates):
+    for line in plate_steps(open_findings(measured)):
         tell(replace(line, is_warning=True))
     design = _design(designer, request, ranking)
     plan = record_round(
@@ -55,7 +54,6 @@ def plan_round(change: Change, measured: Measured, request: RoundRequest) -> Pla
         design,
         kind=kind,
         seed=seed,
-        least_dmso=0.0 if design.stamped else _least_dmso(designer, kind),
         barcodes=barcodes,
         forecaster=ranking.fit.predicted,
     )
@@ -63,16 +61,6 @@ def plan_round(change: Change, measured: Measured, request: RoundRequest) -> Pla
     if is_ranked and 0 < ranking.conditions_to_rank <= _MOST_RANKED_IN_PASSING:
         ranking.record(change)
     return plan
-
-
-def _least_dmso(designer: Designer, kind: str) -> float:
-    """Set-up and single-agent rounds may run before the doses are fit for combinations."""
-    settings, usual = designer.measured.record.settings, usual_dmso(designer.library)
-    dispenser = settings.dispenser
-    droplets = dispenser.dmso_limit_percent / settings.dmso_percent(dispenser.droplet_nl)
-    return (
-        usual if kind == COMBINATIONS else min(usual, int(droplets + 1e-9) * dispenser.droplet_nl)
-    )
 
 
 def _design(designer: Designer, request: RoundRequest, ranking: Ranking) -> Design:
@@ -90,7 +78,7 @@ def _design(designer: Designer, request: RoundRequest, ranking: Ranking) -> Desi
     return designer.combinations(
         RoundSize(samples, request.plates_per_sample or usual.plates_per_sample),
         _pairs(record, request.force),
-        named_strategy(request.strategy or usual.strategy)[1],
+        named_strategy(request.strategy or usual.chosen_strategy)[1],
         ranking.objective,
         lambda: ranking.fit.posterior,
         stamped=(request.layout or usual.layout) == "stamped",
@@ -107,13 +95,20 @@ def _to_confirm(
             raise InputError("No combination is measured yet, so there are no top hits to confirm.")
         active = record.drugs.filter(~pl.col("retired"))["drug"].to_list()
         best = ranking.hits.filter(pl.col("drug1").is_in(active), pl.col("drug2").is_in(active))
+        if len(matched := best.head(request.confirm_top).drop_nulls("matched_by")):
+            names = (f"{a}+{b}" for a, b in matched.select("drug1", "drug2").iter_rows())
+            note("matched", f"Passed over {listed(names)}: one of the two does as much alone.")
+        best = best.filter(pl.col("matched_by").is_null())
         allowed = (
             p for p in best.select("drug1", "drug2").iter_rows() if not designer.is_banned(p)
         )
         pairs += [pair for pair, _ in zip(allowed, range(request.confirm_top), strict=False)]
     if not pairs:
         raise InputError(
-            "Every ranked pair is retired or banned. Name the pairs with ", Option("confirm"), "."
+            "Every ranked pair is retired, banned or no better than one of its drugs. "
+            "Name the pairs with ",
+            Option("confirm"),
+            ".",
         )
     return list({frozenset(pair): pair for pair in pairs}.values())
 

@@ -1,25 +1,28 @@
-"""The sheets that a lab fills in: drugs, samples and barcodes."""
+"""The sheets that a lab fills in: drugs, samples and barcodes. A blank cell gives nothing."""
 
+import math
 import re
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from isobole.bench.dosing import DMSO, Drug
-from isobole.bench.paperwork import refuse_formulas
+from isobole.bench.echo import refuse_formulas
+from isobole.bench.solvents import solvent_name
+from isobole.campaign.entries import Entry
+from isobole.campaign.quantities import Quantity, in_unit, quantities_in, standard
 from isobole.errors import InputError, listed, located
-from isobole.io.cells.numbers import split_units, with_numbers
+from isobole.io import limits
 from isobole.io.cells.opening import open_sheets
 from isobole.io.read import read_sheet
+from isobole.io.reading import recorded
 from isobole.io.tables.headers import key, split_unit
-from isobole.notices import note
-from isobole.wells.addresses import standard_wells
+from isobole.notices import collected, note, warn
+from isobole.wells.addresses import parse_wells, well_name
 from isobole.wells.checks import LINE, as_text, refuse
 from isobole.wells.names import fold, folded
 from isobole.wells.schema import CONTROL, TARGET
-from isobole.wells.units import MICROGRAMS_PER_ML, MICROMOLAR, parse_unit
 
 MOST_DOSES = 16
 
@@ -33,188 +36,227 @@ TEMPLATES = {
 }
 
 _DRUG_COLUMNS = {
-    "drug": ("drug", "drug name", "compound", "compound name", "name", "agent"),
+    "drug": ("drug", "drug name", "compound", "compound name", "name", "agent", "compound id"),
     "stock": ("stock", "stock concentration", "stock conc"),
-    "stock_unit": (),
+    "stock_unit": ("stock units",),
     "doses": ("dose", "concentrations", "concentration"),
-    "dose_unit": ("doses unit",),
+    "dose_unit": ("doses unit", "dose units"),
     "unit": ("units",),
-    "top_dose": ("max dose", "highest dose"),
-    "solvent": ("vehicle",),
+    "top_dose": ("max dose", "highest dose", "top concentration", "top conc", "starting dose"),
+    "top_dose_unit": (),
+    "dilution_factor": ("fold dilution", "dilution", "fold", "factor"),
+    "points": ("number of doses", "n doses", "dose points", "number of points"),
+    "solvent": ("vehicle", "dissolved in", "diluent", "stock solvent"),
     "source_plate": ("source plate barcode", "source plate name", "source barcode", "plate"),
     "source_well": ("source wells", "well", "wells"),
     "volume_ul": ("volume", "source volume", "source volume ul"),
     "molecular_weight": ("mw", "mol weight"),
-    "lot": ("lot number", "batch"),
+    "lot": ("lot number", "lot no", "batch"),
     "aliases": ("alias", "synonyms", "synonym"),
+    "mechanism": ("mechanism of action", "moa"),
 }
-_NUMBERS = ("stock", "top_dose", "volume_ul", "molecular_weight")
+_NUMBERS = ("volume_ul", "molecular_weight", "points")
+_AMOUNTS = ("stock", "top_dose", "doses", "dilution_factor")
 _SAMPLE_COLUMNS = {
-    "sample": ("sample", "cell line", "line", "sample name", "cell line name", "name"),
+    "sample": (
+        *("sample", "sample name", "sample id", "cell line", "cell line name", "cell line id"),
+        *("organoid", "organoid id", "strain", "model", "model id", "patient", "patient id"),
+        *("name", "donor", "line"),
+    ),
     "role": ("type", "kind"),
 }
 _ROLES = {TARGET: TARGET, "tumour": TARGET, "tumor": TARGET, CONTROL: CONTROL, "normal": CONTROL}
 _FROM_TOP_DOSE = (0.1, 0.3, 1.0)
+_NONE = "none"
+_DITTO = ['"', '""', "''", "〃", "”", "„"]
 
 
-def read_samples(path: Path) -> pl.DataFrame:
-    """`sample, role`, one row a sample."""
-    table = read_sheet(path, _SAMPLE_COLUMNS, required=["sample"])
+def read_samples(path: Path) -> dict[str, Entry]:
+    """What the sheet gives of each sample."""
+    table = _sheet(path, _SAMPLE_COLUMNS)
     with located(path):
-        table = _with_text(table, list(_SAMPLE_COLUMNS))
-        _check_names(table, "sample")
-        role = folded("role").fill_null(TARGET).replace_strict(_ROLES, default=None)
-        refuse(table, role.is_null(), "role", f"Write {TARGET} or {CONTROL}.")
-        both = role.n_unique().over(folded("sample")) > 1
+        limits.SAMPLES.check(table["sample"].n_unique())
+        role = folded("role").replace_strict(_ROLES, default=None)
+        unknown = role.is_null() & pl.col("role").is_not_null()
+        refuse(table, unknown, "role", f"Write {TARGET} or {CONTROL}.")
+        both = role.drop_nulls().n_unique().over(folded("sample")) > 1
         refuse(table, both, "sample", "It is both a target and a control: keep one row.")
-    samples = table.select("sample", role=role).filter(folded("sample").is_first_distinct())
+    samples = table.select("sample", role=role.max().over(folded("sample")))
+    samples = samples.filter(folded("sample").is_first_distinct())
     if len(samples) < len(table):
         note("merged", f"Merged {len(table) - len(samples)} rows that repeat a sample.", place=path)
-    return samples
+    return {name: {"role": role} if role else {} for name, role in samples.iter_rows()}
 
 
-def read_drugs(path: Path, known: dict[str, str]) -> list[Drug]:
-    """One entry a drug, in the standard units. `known` gives the campaign's name for a name."""
-    table = read_sheet(path, _DRUG_COLUMNS, required=["drug", "stock"], numbers=_NUMBERS)
+def read_drugs(
+    path: Path, current: Mapping[str, Entry], known: Mapping[str, str], decimal: str | None = None
+) -> dict[str, Entry]:
+    """What the sheet gives of each drug, in the standard units.
+
+    `current` has the campaign's drugs, and `known` its name for each name, both by folded name.
+    """
+    table = _sheet(path, _DRUG_COLUMNS, _NUMBERS, decimal)
     with located(path):
-        table = _with_text(
-            table, [*(c for c in _DRUG_COLUMNS if c not in _NUMBERS), "top_dose_unit"]
-        )
-        missing = (name for name in _NUMBERS if name not in table.columns)
-        table = table.with_columns(pl.lit(None, pl.Float64).alias(name) for name in missing)
+        limits.DRUGS.check(table["drug"].n_unique())
         for name in ("drug", "source_plate", "solvent"):
-            _check_names(table, name, needed=name == "drug")
-        refuse(table, pl.col("stock").is_null(), "stock", "Give the stock's concentration.")
+            refuse_formulas(table[name])
         for name in _NUMBERS:
-            refuse(table, pl.col(name) <= 0, name, "It must be above 0.")
-        header_unit, drugs = _unit_in_header(path), []
-        for number, row in enumerate(table.iter_rows(named=True), 2):
-            with located(f"In line {row.get(LINE, number)} ({row['drug']})"):
-                drugs.append(_drug(row, header_unit))
-        return _merged(drugs, known)
+            wrong = (pl.col(name) <= 0) | ~pl.col(name).is_finite()
+            refuse(table, wrong, name, "It must be a number above 0.")
+        factor = pl.col("dilution_factor").str.replace_all(r"(?i)^1 ?[:/] ?|[ -]?(x|×|fold)$", "")
+        amounts = quantities_in(table.with_columns(factor), _AMOUNTS, decimal)
+        rows, stated = table.to_dicts(), _units_in_headers(path)
+        names, drugs = _names(rows, known), dict[str, Entry]()
+        for row, name, own in zip(rows, names, amounts, strict=True):
+            with located(f"In line {row[LINE]} ({row['drug']})"):
+                old = current.get(fold(name)) or drugs.get(name, {})
+                _merge(drugs.setdefault(name, {}), _given(row, own, stated, old), name)
+        lines = dict(zip(names, table[LINE], strict=True))
+        for name, given in drugs.items():
+            with located(f"In line {lines[name]} ({name})"):
+                _complete(given, is_new=fold(name) not in current)
+    return drugs
 
 
 def read_barcodes(path: Path) -> list[str]:
-    table = read_sheet(
-        path, {"barcode": ("barcode", "plate", "plate barcode")}, required=["barcode"]
-    )
+    with collected(passed_on=False):
+        table = _sheet(path, {"barcode": ("barcode", "plate", "plate barcode")})
     with located(path):
-        table = _with_text(table, ["barcode"])
-        _check_names(table, "barcode")
+        refuse_formulas(table["barcode"])
     return table["barcode"].to_list()
 
 
-def _with_text(table: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-    if table.is_empty():
-        raise InputError("The sheet has no rows. Fill it in.")
-    return table.with_columns(
-        as_text(table[n]) if n in table.columns else pl.lit(None, pl.String).alias(n) for n in names
-    )
-
-
-def _check_names(table: pl.DataFrame, column: str, *, needed: bool = True) -> None:
-    if needed:
-        refuse(table, pl.col(column).is_null(), column, f"Name the {column} in every row.")
-    if column != "sample":
-        refuse_formulas(table[column])
-
-
-def _unit_in_header(path: Path) -> str | None:
-    spellings = set(map(key, ("doses", *_DRUG_COLUMNS["doses"])))
-    cells = (split_unit(text) for sheet in open_sheets(path) for row in sheet.head for text in row)
-    return next((unit for name, unit in cells if key(name) in spellings), None)
-
-
-def _drug(row: dict[str, Any], header_unit: str | None) -> Drug:
-    dose_unit = row["dose_unit"] or header_unit or row["unit"]
-    doses = [_standard(dose, unit or dose_unit, "doses") for dose, unit in _doses(row["doses"])]
-    top = None
-    if row["top_dose"]:
-        top = _standard(row["top_dose"], row["top_dose_unit"] or dose_unit, "top dose")
-        doses = doses or [(top[0] * share, top[1]) for share in _FROM_TOP_DOSE]
-    if not doses:
-        raise InputError("There are no doses. Give doses, as in 0.1; 1; 10 uM, or a top_dose.")
-    unit, weight = doses[0][1], row["molecular_weight"]
-    stock = _standard(row["stock"], row["stock_unit"] or row["unit"], "stock")
-    solvent, wells = row["solvent"] or DMSO, re.findall(r"[^;,\s]+", row["source_well"] or "")
-    is_dmso = DMSO.lower() in fold(solvent) or key(solvent).startswith("dimethylsul")
-    return {
-        "drug": row["drug"],
-        "stock": _in_unit(*stock, unit, weight),
-        "unit": unit,
-        "solvent": DMSO if is_dmso else solvent,
-        "doses": sorted({_in_unit(*dose, unit, weight) for dose in doses}),
-        "top_dose": _in_unit(*top, unit, weight) if top else None,
-        "lot": row["lot"],
-        "aliases": [name.strip() for name in (row["aliases"] or "").split(";") if name.strip()],
-        "source_plate": (row["source_plate"] or "STOCKS") if wells else None,
-        "source_wells": standard_wells(pl.Series(wells)).to_list() if wells else [],
-        "volume_ul": row["volume_ul"],
-    }
-
-
-@lru_cache(1024)  # Most drugs share a few series.
-def _doses(text: str | None) -> list[tuple[float, str | None]]:
-    """A unit holds for the doses before it, back to the unit before."""
-    if not text:
-        return []
-    if ";" not in text and "." not in text and re.fullmatch(r"[^,]*\d,\d[^,]*", text):
-        raise InputError(
-            f"The doses {text!r} may be one or two. Use a decimal point, or ; between doses."
+def _sheet(
+    path: Path,
+    columns: Mapping[str, Sequence[str]],
+    numbers: Sequence[str] = (),
+    decimal: str | None = None,
+) -> pl.DataFrame:
+    """With every one of the columns, of which the first names the rows."""
+    first = next(iter(columns))
+    with recorded() as reading:
+        table = read_sheet(path, columns, required=[first], numbers=numbers, decimal=decimal)
+    note("reading", str(reading))
+    own = {*columns, LINE, *(f"{name}_unit" for name in numbers)}
+    if unused := [name for name in table.columns if name not in own and table[name].count()]:
+        warn(
+            "unused-columns",
+            f"These columns were not used: {listed(map(repr, unused), most=20)}. Those that "
+            f"count are {listed(columns, most=len(columns))}.",
+            place=path,
         )
-    cells = re.split(";" if ";" in text else ", " if ", " in text else ",", text)
-    numbers, units = split_units(pl.Series("doses", [c.strip() for c in cells if c.strip()]))
-    try:
-        values = with_numbers(numbers.to_frame(), ["doses"])["doses"].to_list()
-    except InputError:
-        values = [None]
-    if not all(value is not None and 0 <= value < float("inf") for value in values):
-        raise InputError(f"The doses are {text!r}. Write them like 0.1; 1; 10 uM.")
-    return [(v, u) for v, u in zip(values, units.backward_fill(), strict=True) if v]
+    if LINE not in table.columns:
+        table = table.with_row_index(LINE, 2)
+    absent = (name for name in columns if name not in table.columns)
+    table = table.with_columns(pl.lit(None).alias(name) for name in absent)
+    table = table.with_columns(
+        table[name].cast(pl.Float64) if name in numbers else as_text(table[name])
+        for name in columns
+    )
+    with located(path):
+        if table.is_empty():
+            raise InputError("The sheet has no rows. Fill it in.")
+        refuse(table, pl.col(first).is_null(), first, f"Name the {first} in every row.")
+        for name in (name for name in columns if name not in numbers):
+            refuse(table, pl.col(name).is_in(_DITTO), name, "Write out what the ditto mark means.")
+    return table
 
 
-def _standard(value: float, unit: str | None, what: str) -> tuple[float, str]:
-    if not unit:
-        raise InputError(f"There is no unit for the {what}. Add it, as in 10 mM or 5 ug/mL.")
-    standard, factor = parse_unit(unit) or (unit, 1.0)
-    return value * factor, standard
+def _units_in_headers(path: Path) -> dict[str, str]:
+    meant = {key(text): name for name in _AMOUNTS for text in (name, *_DRUG_COLUMNS[name])}
+    cells = (split_unit(text) for sheet in open_sheets(path) for row in sheet.head for text in row)
+    return {meant[key(text)]: unit for text, unit in cells if unit and key(text) in meant}
 
 
-def _in_unit(value: float, unit: str, wanted: str, weight: float | None) -> float:
-    if unit != wanted:
-        if not weight or {unit, wanted} != {MICROMOLAR, MICROGRAMS_PER_ML}:
-            raise InputError(
-                f"It mixes {unit} with {wanted}. Give its stock and doses in one kind of unit, or "
-                "add a column molecular_weight."
-            )
-        value *= weight / 1000 if unit == MICROMOLAR else 1000 / weight
-    return float(f"{value:.12g}")
-
-
-def _merged(rows: list[Drug], known: dict[str, str]) -> list[Drug]:
+def _names(rows: list[dict[str, Any]], known: Mapping[str, str]) -> list[str]:
     """Rows are one drug if their names differ only in case, or one is the other's alias."""
-    names, drugs, respelled = dict(known), dict[str, Drug](), {}
+    names = dict(known)
     for row in sorted(rows, key=lambda row: not row["aliases"]):
         name = names.setdefault(fold(row["drug"]), row["drug"])
-        for alias in row["aliases"]:
+        for alias in _aliases(row):
             if names.setdefault(fold(alias), name) != name:
                 raise InputError(f"{alias} names both {name} and {names[fold(alias)]}. Keep one.")
-    for row in rows:
-        name = names[fold(row["drug"])]
-        if name != row["drug"]:
-            respelled[row["drug"]] = name
-        drug = drugs.setdefault(name, row | {"drug": name})
-        for field, value in row.items():
-            if isinstance(value, list):
-                drug[field] = sorted({*drug[field], *value})
-            elif drug[field] is None:
-                drug[field] = value
-            elif field != "drug" and value not in (None, drug[field]):
-                raise InputError(
-                    f"{name} has two rows, with {field} {drug[field]} and {value}. Keep one."
-                )
-        if len(drug["doses"]) > MOST_DOSES:
-            raise InputError(f"{name} has more than {MOST_DOSES} doses. Give fewer.")
-    if respelled:
-        note("respelled", f"Read {listed(f'{a!r} as {b!r}' for a, b in respelled.items())}.")
-    return list(drugs.values())
+    spelled = {row["drug"]: names[fold(row["drug"])] for row in rows}
+    if respelled := [f"{given!r} as {name!r}" for given, name in spelled.items() if given != name]:
+        note("respelled", f"Read {listed(respelled)}.")
+    return [spelled[row["drug"]] for row in rows]
+
+
+def _aliases(row: dict[str, Any]) -> list[str]:
+    return sorted({name.strip() for name in (row["aliases"] or "").split(";")} - {""})
+
+
+def _given(
+    row: dict[str, Any], amounts: dict[str, list[Quantity]], stated: dict[str, str], old: Entry
+) -> Entry:
+    given = {name: row[name] for name in ("lot", "mechanism", "source_plate", "volume_ul")}
+    given |= {"aliases": _aliases(row), "solvent": solvent_name(row["solvent"] or "")}
+    given |= _concentrations(row, amounts, stated, old)
+    if (text := row["source_well"]) and fold(text) != _NONE:
+        names = re.findall(r"[^;,\s]+", text)
+        places = parse_wells(names)
+        if wrong := [name for name in names if name not in places]:
+            raise InputError(f"{listed(map(repr, wrong))}: not a well. Name wells like A1 or P24.")
+        given["source_wells"] = sorted({well_name(*place) for place in places.values()})
+    given = {field: value for field, value in given.items() if value}
+    given |= {"source_wells": []} if fold(text or "") == _NONE else {}
+    return given | {f: None for f in ("lot", "mechanism") if fold(row[f] or "") == _NONE}
+
+
+def _concentrations(
+    row: dict[str, Any], amounts: dict[str, list[Quantity]], stated: dict[str, str], old: Entry
+) -> Entry:
+    """In the unit that the drug already has, or else in that of its doses."""
+    of_doses = row["dose_unit"] or stated.get("doses") or row["unit"]
+    usual = {
+        "doses": of_doses,
+        "top_dose": row["top_dose_unit"] or stated.get("top_dose") or of_doses,
+        "stock": row["stock_unit"] or stated.get("stock") or row["unit"],
+    }
+    found = {
+        field: [standard(one, unit, field.replace("_", " ")) for one in amounts.get(field, ())]
+        for field, unit in usual.items()
+    }
+    if not (every := [one for own in found.values() for one in own]):
+        return _series(row, amounts, None)
+    unit, weight = old.get("unit") or every[0][1], row["molecular_weight"]
+    given: Entry = {f: [in_unit(*one, unit, weight) for one in own] for f, own in found.items()}
+    given |= {field: next(iter(given[field]), None) for field in ("stock", "top_dose")}
+    series = _series(row, amounts, given["top_dose"])
+    if series and given["doses"]:
+        raise InputError("It has both doses and a dilution series. Keep one of the two.")
+    return given | {"doses": sorted(set(given["doses"])), "unit": unit} | series
+
+
+def _series(row: dict[str, Any], amounts: dict[str, list[Quantity]], top: float | None) -> Entry:
+    factors, points = amounts.get("dilution_factor"), row["points"]
+    if not factors and not points:
+        return {}
+    if not (factors and points and top) or factors[0][0] <= 1 or points % 1 or points > MOST_DOSES:
+        raise InputError(
+            "A dilution series needs a top_dose, a dilution_factor above 1, and a whole number of "
+            f"points up to {MOST_DOSES}."
+        )
+    lower = (float(f"{top * math.pow(factors[0][0], -n):.3g}") for n in range(1, int(points)))
+    return {"doses": sorted({top, *lower})}
+
+
+def _merge(drug: Entry, row: Entry, name: str) -> None:
+    for field, value in row.items():
+        if isinstance(value, list):
+            drug[field] = sorted({*drug.get(field, ()), *value})
+        elif drug.setdefault(field, value) != value:
+            raise InputError(
+                f"{name} has two rows, with {field} {drug[field]} and {value}. Keep one."
+            )
+
+
+def _complete(given: Entry, *, is_new: bool) -> None:
+    if is_new and "stock" not in given:
+        raise InputError("It is new to the campaign, so give its stock's concentration.")
+    if is_new and "doses" not in given:
+        if "top_dose" not in given:
+            raise InputError("There are no doses. Give doses, as in 0.1; 1; 10 uM, or a top_dose.")
+        given["doses"] = [float(f"{given['top_dose'] * share:.12g}") for share in _FROM_TOP_DOSE]
+    if len(given.get("doses", ())) > MOST_DOSES:
+        raise InputError(f"It has more than {MOST_DOSES} doses. Give fewer.")

@@ -11,7 +11,7 @@ import os
 import shutil
 import sqlite3
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from os import PathLike
@@ -21,10 +21,10 @@ from typing import Any, TypeGuard
 import polars as pl
 
 from isobole.errors import InputError
-from isobole.notices import note
+from isobole.notices import note, warn
 from isobole.remedies import Command
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD_FILE = "record.sqlite"
 
 TABLES = {
@@ -32,14 +32,15 @@ TABLES = {
     "undone": "target:int",
     "inputs": "hash name kind",
     "drugs": "drug stock:real unit solvent doses top_dose:real lot aliases source_plate "
-    "source_wells volume_ul:real filled:int retired:int as_given",
-    "samples": "sample role retired:int",
+    "source_wells volume_ul:real filled:int retired:int as_given given",
+    "samples": "sample role retired:int given",
     "rounds": "round:int kind layout seed:int exposure_hours:real wells transfers staged",
+    "paperwork": "round:int staged left_out",
     "plates": "plate round:int sample batch",
-    "reads": "plate input label signals digest missing:int date",
-    "dispensed": "input transfers",
+    "reads": "plate input label signals digest missing:int date hours:real",
+    "dispensed": "input transfers run",
     "imports": "input wells",
-    "decisions": "plate decision value",
+    "decisions": "plate decision value target",
     "findings": "plate digest turned:int rotated:int note stripes",
     "exclusions": "plate well row:int column:int drug lot sample round:int date reason",
     "rankings": "state rounds:int hits",
@@ -47,7 +48,7 @@ TABLES = {
 """Each table's columns after `change`, the number of the change that added the row."""
 
 _TYPES = {"": ("TEXT", pl.String), "int": ("INTEGER", pl.Int64), "real": ("REAL", pl.Float64)}
-_INCOMING = ".incoming"
+_INCOMING, _WITHDRAWN = ".incoming", ".withdrawn"
 _BUSY_SECONDS = 60
 
 Rows = dict[str, pl.DataFrame]
@@ -76,6 +77,11 @@ def read_stored(folder: Path, name: str) -> pl.DataFrame:
     if digest(data) != name:
         raise InputError(f"{path}: The file is missing or damaged. Restore it from a copy.")
     return pl.read_parquet(data)
+
+
+def missing_originals(folder: Path, inputs: pl.DataFrame) -> list[str]:
+    kept = {path.name.partition(".")[0] for path in (folder / "originals").glob("*")}
+    return inputs.filter(~pl.col("hash").is_in(kept))["name"].unique(maintain_order=True).to_list()
 
 
 def is_campaign(given: object) -> TypeGuard[str | PathLike[str]]:
@@ -134,14 +140,23 @@ class Change:
         self.add("inputs", hash=name, name=path.name, kind=kind)
         return name
 
-    def stage_round(self, number: int) -> Path:
-        """A folder that becomes the round's once the change is committed."""
+    def stage_round(self, number: int, *, replacing: bool = False) -> Path:
+        """A folder whose files become the round's once the change is committed."""
         self.staged[number] = uuid.uuid4().hex
         target = round_folder(self.folder, number)
-        if target.exists():
+        if target.exists() and not replacing:
             raise InputError(f"{target} is in the way of the new round. Move it elsewhere.")
         target.parent.mkdir(exist_ok=True)
         return self.folder / _INCOMING / self.staged[number]
+
+    def withdraw(self, number: int, names: Iterable[str]) -> None:
+        """These files leave a staged round's folder."""
+        (self.folder / _INCOMING / self.staged[number] / _WITHDRAWN).write_text("\n".join(names))
+
+    def files_of(self, number: int) -> Path:
+        """Where a staged round's files are, once the change is committed."""
+        waiting = self.folder / _INCOMING / self.staged[number]
+        return waiting if waiting.is_dir() else round_folder(self.folder, number)
 
     def put(self, path: Path, data: bytes) -> None:
         path.parent.mkdir(exist_ok=True)
@@ -157,12 +172,18 @@ def changing(folder: Path, *, create: bool = False) -> Iterator[Change]:
     """One change, with the campaign to itself. Other commands can read meanwhile."""
     with _connected(folder, create=create) as database:
         _lock(database)
-        if create:
-            _create(folder, database)
+        if create and _version(database):
+            raise InputError(
+                f"{folder} is a campaign already. Change it with ", Command("add", folder), "."
+            )
+        if create or 0 < _version(database) < FORMAT_VERSION:
+            _complete_tables(database)
         change = Change(folder, database, _tables(folder, database))
         incoming = folder / _INCOMING
-        shutil.rmtree(incoming, ignore_errors=True)
         incoming.mkdir(exist_ok=True)
+        waiting = _latest_staged(change.before).values()
+        for left in (path for path in incoming.iterdir() if path.name not in waiting):
+            shutil.rmtree(left, ignore_errors=True) if left.is_dir() else left.unlink()
         yield change
         if database.execute("SELECT count(*) FROM changes").fetchone()[0] < change.number:
             return
@@ -209,15 +230,19 @@ def _lock(database: sqlite3.Connection) -> None:
     database.execute(f"PRAGMA busy_timeout = {1000 * _BUSY_SECONDS}")
 
 
-def _create(folder: Path, database: sqlite3.Connection) -> None:
-    if _version(database):
-        raise InputError(
-            f"{folder} is a campaign already. Change it with ", Command("add", folder), "."
-        )
+def _complete_tables(database: sqlite3.Connection) -> None:
+    """Each format has only added tables and columns, so this starts a record or upgrades one."""
     for table in TABLES:
-        columns = (f'"{name}" {_TYPES[kind][0]}' for name, kind in _columns(table).items())
-        database.execute(f"CREATE TABLE {table} ({', '.join(columns)})")
+        database.execute(f"CREATE TABLE IF NOT EXISTS {table} (change INTEGER)")
+        present = _present(database, table)
+        for name, kind in _columns(table).items():
+            if name not in present:
+                database.execute(f'ALTER TABLE {table} ADD COLUMN "{name}" {_TYPES[kind][0]}')
     database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def _present(database: sqlite3.Connection, table: str) -> set[str]:
+    return {column[1] for column in database.execute(f"PRAGMA table_info({table})")}
 
 
 def _version(database: sqlite3.Connection) -> int:
@@ -233,28 +258,59 @@ def _tables(folder: Path, database: sqlite3.Connection) -> Rows:
             f"{FORMAT_VERSION}. Upgrade isobole to open it."
         )
     tables = _read_tables(database)
-    _publish(folder, dict(tables["rounds"].select("round", "staged").iter_rows()))
+    _publish(folder, _latest_staged(tables))
     return tables
 
 
 def _read_tables(database: sqlite3.Connection) -> Rows:
-    return {
-        table: pl.DataFrame(
-            database.execute(f"SELECT * FROM {table} ORDER BY rowid").fetchall(),
-            schema_of(table),
-            orient="row",
-        )
-        for table in TABLES
-    }
+    def rows(table: str) -> list[Any]:
+        if not (present := _present(database, table)):
+            return []
+        columns = ", ".join(f'"{name}"' if name in present else "NULL" for name in _columns(table))
+        return database.execute(f"SELECT {columns} FROM {table} ORDER BY rowid").fetchall()
+
+    return {table: pl.DataFrame(rows(table), schema_of(table), orient="row") for table in TABLES}
+
+
+def _latest_staged(tables: Rows) -> dict[int, str]:
+    staged = (tables[name].select("round", "staged").rows() for name in ("rounds", "paperwork"))
+    return {number: Path(name).name for rows in staged for number, name in rows}
 
 
 def _publish(folder: Path, staged: dict[int, str]) -> None:
     """Move committed rounds' files into place, also for a command that was stopped just before."""
     for number, name in staged.items():
-        files = folder / _INCOMING / Path(name).name
-        if files.is_dir():
-            with suppress(FileNotFoundError):  # Another command got there first.
-                files.rename(round_folder(folder, number))
+        files, target = folder / _INCOMING / name, round_folder(folder, number)
+        try:
+            if files.is_dir():
+                with suppress(FileNotFoundError):  # Another command got there first.
+                    _move_files(files, target)
+        except OSError as error:
+            warn(
+                "files-waiting",
+                f"Round {number} is on record, but its files could not be put in {target} "
+                f"({error.strerror or error}). Any that are there are out of date, and the right "
+                f"ones wait in {files}. Close them or mend the permissions, and the next command "
+                "moves them. Do not plan the round again.",
+            )
+
+
+def _move_files(files: Path, target: Path) -> None:
+    """It can be stopped and repeated at any point, and leaves the lab's own files alone."""
+    if not target.exists():
+        target.parent.mkdir(exist_ok=True)
+        (files / _WITHDRAWN).unlink(missing_ok=True)
+        files.rename(target)
+        return
+    if (withdrawn := files / _WITHDRAWN).is_file():
+        for name in withdrawn.read_text().splitlines():
+            if (target / name).resolve().is_relative_to(target.resolve()):
+                (target / name).unlink(missing_ok=True)
+        withdrawn.unlink()
+    for path in sorted(filter(Path.is_file, files.rglob("*"))):
+        (target / path.relative_to(files)).parent.mkdir(exist_ok=True)
+        path.replace(target / path.relative_to(files))
+    shutil.rmtree(files)
 
 
 def _flush(path: Path) -> None:

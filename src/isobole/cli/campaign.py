@@ -13,15 +13,24 @@ from isobole.options import About
 from isobole.remedies import Command
 
 if TYPE_CHECKING:
-    from isobole.api.campaign import Outcome
+    import polars as pl
 
-_SHOWN = 10
+    from isobole.campaign.changes import Outcome
+
+_SHOWN, _MOST_ENTRIES = 10, 40
 
 
 def _tell(outcome: "Outcome") -> None:
-    if len(outcome.plates):
-        show_table(outcome.plates, "Plates")
+    _show({"Drugs": outcome.drugs, "Samples": outcome.samples}, _MOST_ENTRIES)
+    _show({"Plates": outcome.plates})
     echo(outcome)
+
+
+def _show(tables: "dict[str, pl.DataFrame | None]", most: int | None = None) -> None:
+    for title, table in tables.items():
+        if table is not None and len(table):
+            is_cut = most is not None and len(table) > most
+            show_table(table[:most], title + f" (the first {most} of {len(table):,})" * is_cut)
 
 
 @command
@@ -40,6 +49,7 @@ def init(
         echo(f"{Command('init', folder)}.")
         return
     status = run().status()
+    _show({"Drugs": status.drugs, "Samples": status.samples}, _MOST_ENTRIES)
     echo(status.history["summary"][0])
     echo(f"Check the settings in {folder / 'settings.toml'}. {status.advice[-1]}")
 
@@ -57,7 +67,10 @@ def plan(
     planned = run(replicates=2) if duplicate and replicates is None else run()
     show_table(planned.plates.drop("pick_list"), "Plates")
     echo(planned)
-    echo(f"Its files are in {planned.folder}. Prepare source_plates.csv, then run pick_list.csv.")
+    echo(f"Its files are in {planned.folder}.")
+    echo(
+        "Make what dilutions.csv lists, fill the wells in source_plates.csv, and run pick_list.csv."
+    )
 
 
 @command
@@ -110,12 +123,15 @@ def status(
     run: Run,
     plates: Annotated[bool, About("List every plate.")] = False,
     history: Annotated[bool, About("List every change.")] = False,
+    sheets: Annotated[bool, About("List every drug and sample.")] = False,
 ) -> None:
     """Say where a campaign stands, whether it can stop, and what to do next."""
     found = run()
-    listed = found.plates if plates else found.plates.drop_nulls("reason").tail(_SHOWN)
+    listed = found.plates if plates else found.plates_with_findings
     tables = {
         "Changes": found.history if history else None,
+        "Drugs": found.drugs if sheets else None,
+        "Samples": found.samples if sheets else None,
         "Rounds": found.rounds,
         "Plates" if plates else "Plates with a finding": listed,
         "Each round as predicted before it was seen": found.accuracy,
@@ -123,9 +139,7 @@ def status(
     if found.hits is not None:
         best = found.hits.head(_SHOWN).drop("ranked_by", "samples_measured")
         tables[f"The best by {found.hits['ranked_by'][0]}"] = best
-    for title, table in tables.items():
-        if table is not None and len(table):
-            show_table(table, title)
+    _show(tables)
     echo(found)
 
 

@@ -112,6 +112,8 @@ def _value(parameter: inspect.Parameter, typed: Any) -> Any:
     if typed is None or typed == []:
         return None
     if about.commas:
+        if not all(text.strip(", ") for text in typed):  # As from a script's empty variable.
+            raise InputError(Option(parameter.name), " is blank. Give it a value, or leave it out.")
         return [name.strip() for text in typed for name in text.split(",") if name.strip()]
     if get_origin(kind) is not Mapping:
         return typed.date() if kind is date else typed

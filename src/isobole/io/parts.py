@@ -53,6 +53,8 @@ class PlateRead:
     barcode: str = ""
     label: str = ""
     """The reader's own count, such as `Plate 1`, which is no barcode."""
+    time: str = ""
+    """How long after dosing, as the file states it: `72 h`, or a bare number."""
 
 
 class PlateMap(_Table):

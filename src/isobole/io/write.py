@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from secrets import token_hex
+from typing import NoReturn
 
 import polars as pl
 
@@ -40,6 +41,14 @@ def _is_spared(path: Path) -> bool:
 def refuse_if_spared(path: FilePath) -> None:
     if _is_spared(Path(path)):
         raise InputError(f"{path}: This is one of the inputs. Give another output.")
+
+
+def refuse_to_replace(path: FilePath) -> NoReturn:
+    raise InputError(
+        "This file is no earlier result, so it is not replaced. Give another output, or move it.",
+        kind="own-file",
+        place=path,
+    )
 
 
 @contextmanager

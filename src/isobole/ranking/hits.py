@@ -14,6 +14,9 @@ from isobole.numerics.tasks import Jobs, local, run_tasks
 from isobole.ranking.objective import Objective, Scoring
 from isobole.wells.space import NO_DRUG, Conditions
 
+_LEAST_GAIN = 0.05
+"""What a pair must add to its stronger drug, in viability, to count as more than that drug."""
+
 
 def every_combination(measured: Conditions) -> Conditions:
     """Each pair of different drugs at each pair of doses, on sample 0.
@@ -117,6 +120,11 @@ def _described(
             evidence=pl.Series(np.where(seen == len(samples), "measured", "predicted")),
             samples_measured=seen,
             ranked_by=pl.lit(scoring.objective.name if scoring.space.has_doses else "value"),
+            **(
+                {"matched_by": _matched_by(scoring, best, scores["score"], jobs)}
+                if scoring.space.has_doses
+                else {}
+            ),
         )
     )
 
@@ -129,6 +137,19 @@ def _on_controls(scoring: Scoring, combinations: Conditions, jobs: Jobs) -> Floa
     )
     own = (Scoring(aim, scoring.posterior, scoring.space) for aim in aims)
     return np.max([one.sign * mean_scores(one, combinations, jobs=jobs)[0] for one in own], axis=0)
+
+
+def _matched_by(scoring: Scoring, best: Conditions, scores: pl.Series, jobs: Jobs) -> pl.Series:
+    """The drug that scores about as well alone, at the same dose. Synergy allows for that."""
+    space = scoring.space
+    if scoring.objective.name == "synergy":
+        return pl.Series([None] * len(best), dtype=pl.String)
+    treatments, alone = np.union1d(best.first, best.second), np.zeros(space.treatment_count)
+    singles = Conditions.of(space, 0, NO_DRUG, treatments)
+    alone[treatments] = mean_scores(scoring, singles, jobs=jobs)[0]
+    stronger = np.where(alone[best.first] >= alone[best.second], best.first, best.second)
+    names = pl.Series(space.drugs, dtype=pl.String).gather(space.drug[stronger])
+    return names.set(scores - alone[stronger] >= _LEAST_GAIN, None)
 
 
 def _samples_measured(combinations: Conditions, measured: Conditions) -> Integers:

@@ -24,6 +24,8 @@ class Contents:
     """By default that of `analysis`."""
     plates: PlateQuality | None = None
     """By default those of `quality`."""
+    held: Sequence[str] = ()
+    """A campaign's plates that are left out until a doubt is settled, each with that doubt."""
     rounds: pl.DataFrame | None = None
     """`plate, round`."""
     hits: pl.DataFrame | None = None

@@ -50,7 +50,7 @@ def score_of(hits: pl.DataFrame) -> Score:
 def shown_hits(hits: pl.DataFrame) -> pl.DataFrame:
     """With scores in the units that the page uses, and names and doses as text."""
     score = score_of(hits)
-    hits = with_every(hits.head(_MOST_ROWS), ("sample", "unit1", "unit2"), pl.String)
+    hits = with_every(hits.head(_MOST_ROWS), ("sample", "unit1", "unit2", "matched_by"), pl.String)
     hits = with_every(hits, ("dose1", "dose2", "probability"), pl.Float64)
     doses = (
         dose_text(pl.col(f"dose{n}")) + (" " + pl.col(f"unit{n}")).fill_null("") for n in (1, 2)
@@ -67,14 +67,17 @@ def shown_hits(hits: pl.DataFrame) -> pl.DataFrame:
 def _story(score: Score) -> pl.Expr:
     ends = (number(pl.col(name), score.digits) for name in ("score", "lower", "upper"))
     unit = "" if score.unit == "as given" else f" {score.unit}".replace(" %", "%")
+    alone = pl.format(". {} alone does as much, so the pair is not worth confirming.", "matched_by")
     return pl.concat_str(
         pl.lit(f"Its {score.name} is"),
         pl.format("{}" + unit + " (90% interval {} to {})", *ends),
         pl.format("at {}", "doses"),
         separator=" ",
         ignore_nulls=True,
-    ) + pl.when(evidence=MEASURED).then(pl.lit(". It has been measured there.")).otherwise(
-        pl.lit(". This is a prediction: measure it before relying on it.")
+    ) + pl.coalesce(
+        alone,
+        pl.when(evidence=MEASURED).then(pl.lit(". It has been measured there.")),
+        pl.lit(". This is a prediction: measure it before relying on it."),
     )
 
 
@@ -89,6 +92,7 @@ def hit_gallery(hits: pl.DataFrame, predictions: pl.DataFrame | None) -> Gallery
         Column("score", label, "interval", score.digits, ("lower", "upper")),
         Column("probability", "Chance of a hit, %", "percent", 0),
         Column("evidence", "Evidence", "tag"),
+        Column("matched_by", "No better than"),
     )
     records, charts = shown.select("title", "story"), []
     if predictions is not None and has(shown, "dose1"):

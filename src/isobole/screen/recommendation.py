@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import compress
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +21,8 @@ from isobole.errors import InputError, NoRowsError, choose
 from isobole.io.options import FilePath
 from isobole.models.protocol import Posterior
 from isobole.models.registry import is_paper
+from isobole.notices import warn
+from isobole.numerics.arrays import Flags
 from isobole.options import About
 from isobole.ranking.objective import Objective
 from isobole.remedies import Option
@@ -68,6 +72,10 @@ def recommended(
     # The drugs of pairs that have no value yet are part of the screen too.
     blank = wells[:0] if has_doses(wells) else screen.wells.filter(pl.col("value").is_null())
     space, constraints = Space.of(wells, offered, *on_the_way, blank), screen.constraints
+    samples, treatments = constraints.samples(space), constraints.treatments(space)
+    if len(waiting) and given is None:
+        known = _not_only_pending(space, Space.of(wells, *on_the_way[1:], blank))
+        samples, treatments = samples & known[0], treatments & known[1]
     done, on_offer = space.encode(wells), space.encode(offered)
     planner = RoundPlanner(
         strategy=named_strategy(wanted.strategy, preset=preset, doses=space.has_doses)[1],
@@ -78,8 +86,8 @@ def recommended(
         pending=Conditions.joined(space, list(map(space.encode, on_the_way))),
         offered=None if given is None else on_offer,
         single_agents=not done.is_combination.all(),
-        samples=constraints.samples(space),
-        treatments=constraints.treatments(space),
+        samples=samples,
+        treatments=treatments,
         banned=constraints.banned,
     )
     if not planner.situation.candidates.counts.any():
@@ -109,6 +117,25 @@ def plates_of(chosen: pl.DataFrame) -> pl.DataFrame:
     """One row for each plate of a recommendation."""
     by_plate = chosen.group_by("plate", "sample", maintain_order=True)
     return by_plate.agg(wells=pl.len(), mean_score=pl.col("score").mean())
+
+
+def _not_only_pending(space: Space, known: Space) -> tuple[Flags, Flags]:
+    """The samples and treatments. A misspelt name would look like what most needs measuring."""
+    samples, drugs = known.find_samples(space.samples) >= 0, known.find_drugs(space.drugs) >= 0
+    for kind, names, found, others in (
+        ("sample", space.samples, samples, known.samples),
+        ("drug", space.drugs, drugs, known.drugs),
+    ):
+        for name in compress(names, ~found):
+            text = f"The {kind} {name!r} is only in the pending table, so it is not recommended."
+            near = get_close_matches(name, others, n=1)
+            hint = (
+                f" If it is {near[0]}, correct it, or those wells may be chosen again."
+                if near
+                else ""
+            )
+            warn("only-pending", text + hint)
+    return samples, np.append(True, drugs[space.drug[1:]])
 
 
 def _is_designed(wanted: NextRound, space: Space, is_first_and_free: bool) -> bool:

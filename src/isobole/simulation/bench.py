@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from isobole.bench.dosing import DMSO
 from isobole.bench.paperwork import BARCODES, PICK_LIST
+from isobole.bench.solvents import DMSO
 from isobole.numerics.arrays import Floats
 from isobole.numerics.random import stream
 from isobole.simulation.lab import SimulatedLab
@@ -34,6 +34,12 @@ class Faults:
     duplicated: Collection[int] = ()
     read_again: Collection[int] = ()
     not_run: Collection[int] = ()
+    swapped: Collection[tuple[int, int]] = ()
+    """Pairs of plates, each read under the other's barcode."""
+    stopped_at: float | None = None
+    """The share of the pick list after which the Echo stopped."""
+    dosed_twice: Collection[int] = ()
+    """Plates whose own pick list was run again, which leaves a second report."""
 
 
 def drug_sheet(lab: SimulatedLab, drugs: Sequence[str] = ()) -> pl.DataFrame:
@@ -64,6 +70,7 @@ def sample_sheet(lab: SimulatedLab, samples: Sequence[str] = ()) -> pl.DataFrame
 class Bench:
     def __init__(self, lab: SimulatedLab, *, wells: int = 384, seed: int = 0) -> None:
         self._lab, self._shape, self._rng = lab, PLATE_FORMATS[wells], stream(seed, "bench")
+        self._runs = 0
 
     def run(self, round_folder: Path, output: Path, faults: Faults | None = None) -> list[Path]:
         """Dispense, incubate and read a round. Returns the Echo's report and the reader's files."""
@@ -73,12 +80,24 @@ class Bench:
         picks = pl.read_csv(round_folder / PICK_LIST, infer_schema=False)
         picks = picks.filter(pl.col(_PLATE).is_in(plates["plate"].to_list()))
         picks = self._dispensed(picks, faults.skipped_transfers)
+        made = (
+            pl.int_range(pl.len())
+            < (1 if faults.stopped_at is None else faults.stopped_at) * pl.len()
+        )
         output.mkdir(parents=True, exist_ok=True)
-        files = [_write_report(picks, output / f"echo-{round_folder.name}.csv")]
+        files = [self._report(picks.filter(made), output / f"echo-{round_folder.name}.csv")]
+        picks = picks.with_columns(pl.col("given") * made)
+        barcodes = dict(plates.select("number", "plate").iter_rows())
+        if twice := [barcodes[number] for number in faults.dosed_twice]:
+            again = picks.filter(pl.col(_PLATE).is_in(twice))
+            files.append(self._report(again, output / f"echo-{round_folder.name}-again.csv"))
+            picks = pl.concat([picks, again])
+        for one, other in faults.swapped:
+            barcodes[one], barcodes[other] = barcodes[other], barcodes[one]
         cells = self._cells(
             picks.join(plates, left_on=_PLATE, right_on="plate", maintain_order="left")
         )
-        for number, barcode in plates.select("number", "plate").iter_rows():
+        for number, barcode in barcodes.items():
             living = self._grown(cells.filter(number=number), number, faults)
             name, gain = f"{round_folder.name}-plate-{number + 1}", self._rng.lognormal(10.8, 0.1)
             for ending, fading in (("", 1.0), ("-again", 0.9))[: 1 + (number in faults.read_again)]:
@@ -87,6 +106,10 @@ class Bench:
                     files.append(output / f"{name}{ending}{copy}.txt")
                     files[-1].write_text(text, "utf-8", newline="\r\n")
         return files
+
+    def _report(self, picks: pl.DataFrame, path: Path) -> Path:
+        self._runs += 1
+        return _write_report(picks, path, self._runs)
 
     def _dispensed(self, picks: pl.DataFrame, skipped: int) -> pl.DataFrame:
         picks = picks.cast(
@@ -98,13 +121,14 @@ class Bench:
         return picks.with_columns(given=given)
 
     def _cells(self, picks: pl.DataFrame) -> pl.DataFrame:
-        """Each well's `viability`. Whatever is neither the lab's drug nor DMSO kills everything."""
+        """Each well's `viability`. What is neither the lab's drug nor a solvent kills all."""
         share, name = pl.col("given") / (1000 * pl.col("Assay Volume uL")), pl.col("Sample Name")
         is_drug = name.is_in(self._lab.drugs)
         sources = picks.group_by(
             "number", "sample", _WELL, "Source Plate Barcode", "Source Well", maintain_order=True
         ).agg(
             name.first(),
+            deadly=(~is_drug & (name != pl.col("Solvent")) & (share > 0)).any(),
             dose=(share * pl.col("Source Concentration")).sum(),
             dmso=(100 * share).filter(Solvent=DMSO).sum(),
         )
@@ -112,7 +136,7 @@ class Bench:
             pl.sum("dmso"),
             drugs=name.filter(is_drug),
             doses=pl.col("dose").filter(is_drug),
-            killed=(~is_drug & (name != DMSO)).any(),
+            killed=pl.col("deadly").any(),
         )
         wells = wells.with_columns(
             pl.col(f"{field}s").list.get(n, null_on_oob=True).alias(f"{field}{n + 1}")
@@ -149,7 +173,7 @@ class Bench:
         return "\n".join(lines) + "\n"
 
 
-def _write_report(picks: pl.DataFrame, path: Path) -> Path:
+def _write_report(picks: pl.DataFrame, path: Path, run: int) -> Path:
     failed = pl.col("given") < pl.col(_VOLUME)
     table = picks.select(
         *("Source Plate Barcode", "Source Well", _PLATE, _WELL, _VOLUME),
@@ -163,6 +187,7 @@ def _write_report(picks: pl.DataFrame, path: Path) -> Path:
         f"[{name}]\n{rows.write_csv()}\n" for name, rows in sections.items() if len(rows)
     )
     path.write_text(
-        f"Application Name,Simulated Echo\n\n{text}Instrument Name,simulated\n", "utf-8"
+        f"Run ID,{run}\nApplication Name,Simulated Echo\n\n{text}Instrument Name,simulated\n",
+        "utf-8",
     )
     return path

@@ -28,6 +28,7 @@ from isobole.io.plates.vendors import (
     Context,
     Found,
     context_of,
+    elapsed,
     envision_grids,
     is_raw_in_gen5,
     not_an_endpoint,
@@ -48,6 +49,7 @@ _NOT_A_SIGNAL = re.compile(
     r"loop.*|cycle.*|index|id|name|replicate|\d+well"
 )
 _TIME = re.compile(r".*\d+ ?(s|min|h)\b.*|\d+:\d\d.*")
+_FEWEST_A_TIME = 24
 
 
 def find_plate_reads(sheet: Sheet, options: ReadOptions) -> list[PlateRead]:
@@ -116,7 +118,7 @@ def _in_lists(rows: Sequence[Row], options: ReadOptions) -> Iterator[Found]:
         if used["barcode"] and "plate" in headers and key(used["barcode"]) != "plate":
             used["label"] = used["label"] or headers["plate"]
         columns = (found.columns.get(h or "", [""] * len(found.places)) for h in used.values())
-        labels = [list(_filled_down(cells)) for cells in columns]
+        labels = [*(list(_filled_down(column)) for column in columns), _times(found)]
         for header in _signal_headers(found, set(used.values()), options):
             groups: dict[tuple[str, ...], list[tuple[Place, str]]] = defaultdict(list)
             for place, text, *label in zip(
@@ -124,11 +126,23 @@ def _in_lists(rows: Sequence[Row], options: ReadOptions) -> Iterator[Found]:
             ):
                 groups[tuple(label)].append((place, text))
             raw = None if "signal" in options.columns or not CALCULATED.search(header) else False
-            for (barcode, label_text, read), cells in groups.items():
+            for (barcode, label_text, read, time), cells in groups.items():
                 own = Context(
-                    barcode or context.barcode, label_text or context.label, read or header, raw
+                    barcode or context.barcode,
+                    label_text or context.label,
+                    read or header,
+                    raw,
+                    time or context.time,
                 )
                 yield from (Found(own, run, found.box) for run in _runs(cells))
+
+
+def _times(found: WellList) -> list[str]:
+    """From a column with a few times since dosing, not one with each well's own moment."""
+    for header, cells in found.columns.items():
+        if elapsed(header, cells[0]) and len(set(cells)) * _FEWEST_A_TIME <= len(cells):
+            return [elapsed(header, text) for text in cells]
+    return [""] * len(found.places)
 
 
 def _filled_down(labels: Row) -> Iterator[str]:
@@ -143,7 +157,7 @@ def _signal_headers(found: WellList, labels: set[str | None], options: ReadOptio
     numeric = [
         header
         for header, cells in found.columns.items()
-        if header not in labels and any(map(is_number, cells))
+        if header not in labels and any(map(is_number, cells)) and not elapsed(header, cells[0])
     ]
     meant = {header: meaning(header) for header in numeric}
     named = [h for h, m in meant.items() if (m and m.name == "signal") or "rawdata" in key(h)]
@@ -220,6 +234,8 @@ def as_reads(sheet: Sheet, found: list[Found], options: ReadOptions) -> list[Pla
         own = signals.slice(offset, len(wells))
         name = context.read or "signal"
         barcode = as_text(pl.Series([context.barcode]))[0] or ""
-        reads.append(PlateRead(sheet.origin, name, wells, own, barcode, context.label))
+        reads.append(
+            PlateRead(sheet.origin, name, wells, own, barcode, context.label, context.time)
+        )
         offset += len(wells)
     return reads

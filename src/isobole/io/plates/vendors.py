@@ -28,6 +28,11 @@ _BARCODE_KEYS = ("barcode", "platebarcode", "plateid", "plateidstacker", "id1")
 _INLINE = re.compile(r"(?i)((?:plate )?barcode|plate id|id1)\s*:\s*(.+)")
 _ASSAY = re.compile(r"(?i)viability (assay|screen|test|kit)")
 _TITLE_ROWS = 2
+_ELAPSED = re.compile(
+    r"((elapsed|exposure|incubation|treatment)(time)?|time(point)?|duration)?"
+    r"(?P<unit>h|hrs?|hours?|days?)?(?<=.)"
+)
+_SPAN = re.compile(r"(?i)(t|day ?)?\d+(\.\d+)? ?(h|hrs?|hours?|days?)?")
 
 MOST_REPEATS = 3
 """More reads than this of one name, in one file, are a time course."""
@@ -41,6 +46,7 @@ class Context(NamedTuple):
     read: str = ""
     raw: bool | None = None
     """True where the reader marks it as raw, False where it is calculated."""
+    time: str = ""
 
 
 class Found(NamedTuple):
@@ -92,6 +98,13 @@ def context_of(rows: Sequence[Row], since: int, start: int, before: Context) -> 
     return context
 
 
+def elapsed(label: str, value: str) -> str:
+    """The value with its label's unit, if they state a time since dosing and no clock time."""
+    if not (named := _ELAPSED.fullmatch(key(label))) or not _SPAN.fullmatch(value):
+        return ""
+    return f"{value} {named['unit'] or ''}".strip() if is_number(value) else value
+
+
 def is_raw_in_gen5(name: str, rows: Sequence[Row]) -> bool:
     """A raw read is named by its step's label, if any, and its wavelengths."""
     match = _GEN5_READ.fullmatch(name)
@@ -112,6 +125,8 @@ def _noted(context: Context, row: Row, following: Row, distance: int) -> Context
         return context._replace(barcode=texts[1])
     if match := _INLINE.fullmatch(texts[0]):
         return context._replace(barcode=match[2].split(",")[0].strip())
+    if len(texts) == 2 and (time := elapsed(*texts)):
+        return context._replace(time=time)
     if match := _RAW_TITLE.fullmatch(texts[0]):
         return context._replace(read=match[1] or context.read, raw=True)
     if len(texts) > 1 or "temperature" in first or first.endswith("information"):

@@ -67,7 +67,7 @@ def named_columns(
     table: pl.DataFrame, spellings: Mapping[str, Sequence[str]], required: Sequence[str] = ()
 ) -> pl.DataFrame:
     """Rename the first column that has each name, or one of its spellings, in any case."""
-    headers = {key(split_unit(header)[0]): header for header in reversed(table.columns)}
+    headers = {key(split_unit(h)[0]): h for h in reversed(table.columns) if h != LINE}
     headers |= {key(header): header for header in reversed(table.columns) if header != LINE}
     renamed = {}
     for name, others in spellings.items():

@@ -15,7 +15,9 @@ _AFTER_SENTENCE = re.compile(r"(?<=[a-z]{3}\.) (?=[A-Z])")  # Not within "S. Typ
 def findings(contents: Contents, ranked: pl.DataFrame | None) -> list[Finding]:
     """`ranked` is from `ranked_matrices`."""
     found = []
-    if contents.plates is not None:
+    if contents.held:
+        found.append(trust.held(contents.held, contents.plates))
+    elif contents.plates is not None:
         found.append(trust.trust(contents.quality, contents.plates))
     if contents.hits is not None:
         found.append(hits.ranking(contents.hits, ranked))

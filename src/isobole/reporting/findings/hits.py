@@ -95,6 +95,10 @@ def ranking(hits: pl.DataFrame, ranked: pl.DataFrame | None) -> Finding:
     others = shown.filter(pl.col("probability") >= _LIKELY, pl.col("record") > 0)["title"]
     if len(others):
         details.append(f"Then come {listed(others, most=2)}.")
+    if has(likely, "matched_by"):
+        alone = likely["matched_by"].drop_nulls()
+        drugs = listed(alone.unique(maintain_order=True), most=3)
+        details.append(f"In {len(alone):,} of them, one drug does as much alone: {drugs}.")
     if unseen := likely.filter(pl.col("evidence") != MEASURED).height:
         details.append(f"{unseen:,} of them {is_or_are(unseen)} only predicted.")
     if ranked is not None and has(ranked, "call"):

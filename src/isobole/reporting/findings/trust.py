@@ -1,5 +1,7 @@
 """Whether the screen can be trusted."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from isobole.errors import listed
@@ -38,6 +40,13 @@ def trust(quality: Quality | None, plates: PlateQuality) -> Finding:
         answer = f"Yes, apart from {counted(failed, 'failed plate')}."
         return Finding(_TRUST, answer, details, CAUTION)
     return Finding(_TRUST, "Yes: it passes quality control.", details, FINE)
+
+
+def held(doubts: Sequence[str], others: PlateQuality | None) -> Finding:
+    details = [f"Left out until that is settled: {listed(doubts, most=4)}."]
+    details += _plates(others.plates) if others else []
+    answer = f"Not yet: {counted(len(doubts), 'finding')} on its plates must be settled."
+    return Finding(_TRUST, answer, details, CAUTION)
 
 
 def _plates(table: pl.DataFrame) -> list[str]:

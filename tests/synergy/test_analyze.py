@@ -174,6 +174,11 @@ def test_the_paper_preset_pools_runs_and_counts_shared_wells_once(matrix):
     assert apart["synergy_sd"][0] == apart["synergy_well_sd"][0]
 
 
+def test_the_paper_preset_still_confirms_a_hit_by_its_runs(matrix):
+    table = pl.concat(matrix(0.2, seed=n, block=str(n)) for n in (1, 2))
+    assert analyze(table, preset="paper", draws=400).hits["evidence"].to_list() == ["confirmed"]
+
+
 def test_command(command, matrix, tmp_path):
     matrix(0.2).write_csv(tmp_path / "wells.csv")
     outcome = command("analyze", tmp_path / "wells.csv", "-o", tmp_path / "out", "--bayes-factor")

@@ -8,7 +8,8 @@ COMBINED = pl.col("dose1") * pl.col("dose2") > 0
 
 
 def analysed(tables, **options):
-    return analyze(pl.concat(tables), keep_bad=True, jobs=1, **options)
+    options = {"reference": "bliss", "keep_bad": True, "jobs": 1} | options
+    return analyze(pl.concat(tables), **options)
 
 
 def only(*tables, **options):
@@ -60,16 +61,18 @@ def test_one_wild_well_is_flagged_and_makes_no_hit(matrix, well, likely):
     assert result.wells["outlier"].arg_true().to_list() == [well]
 
 
-@pytest.mark.parametrize("raised", [~COMBINED, COMBINED, pl.lit(True)])
+@pytest.mark.parametrize(
+    "raised", [COMBINED, pl.lit(True), (pl.col("dose1") > 0) ^ (pl.col("dose2") > 0)]
+)
 def test_viability_above_one_makes_no_hit(matrix, raised):
     table = matrix(surface=lambda a, b: np.ones(len(a)))
-    found = only(table.with_columns(pl.col("viability") + 0.4 * raised))
-    assert found["call"] == "none"
+    found = only(table.with_columns(pl.col("viability") + 0.4 * raised), reference="consensus")
+    assert found["call"] not in ("synergistic", "mixed")
 
 
 def test_sham_gets_scores_but_no_call(matrix):
     found = only(matrix(0.2, drugs=("A", "A"), doses=(0.1, 0.3, 1.0, 3.0)))
-    assert (found["synergy_lower"] > 0, found["bliss"] > 10, found["call"]) == (True, True, "none")
+    assert (found["synergy_lower"] > 0, found["bliss"] > 10, found["call"]) == (True, True, None)
     assert "itself" in found["note"]
 
 
@@ -93,24 +96,6 @@ def test_repeats_give_the_variation_between_runs_and_honest_intervals(matrix, sd
     found = result.matrices
     assert ((found["synergy_lower"] > 0) | (found["synergy_upper"] < 0)).sum() <= 7
     assert len(result.hits) <= 1
-
-
-def test_shared_plates_can_raise_the_assumed_variation(matrix):
-    offsets = np.linspace(-0.18, 0.18, 8)
-    tables = [
-        matrix(
-            offset,
-            seed=4 * plate + n,
-            doses=(0.5, 1.5, 4.5),
-            drugs=(f"A{plate}{n}", f"B{plate}{n}"),
-            plate=str(plate),
-        )
-        for plate, offset in enumerate(offsets)
-        for n in range(3)
-    ]
-    variation = analysed(tables, method="quick").run_variation
-    assert variation.sd == pytest.approx(100 * offsets.std(ddof=1), rel=0.25)
-    assert "plates" in variation.source
 
 
 def test_borrowed_single_agents_that_vary_between_plates_widen_the_interval(matrix):

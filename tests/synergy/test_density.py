@@ -42,7 +42,9 @@ def test_density_and_summaries_match_bayesynergy(shared_data, variant):
     )
 
     bottom, midpoint, theta, variance = np.array([[0.2, 0.4], [0.5, 0.3], [0.1, -0.2], [0.7, 1.4]])
-    scalars = np.array([*bottom, 1.2, 0.8, *midpoint, *variance, 0.9, 1.1, 0.15, 1, 1.3, 2, 1.5, 1])
+    scalars = np.array(
+        [*bottom, 1.2, 0.8, *midpoint, *variance, 0.9, 1.1, 0.15, 1, 1.3, 2, 1.5, 1, 1]
+    )
     unconstrained, log_jacobian = np.log(scalars), np.log(scalars)
     unconstrained[:2], log_jacobian[:2] = special.logit(bottom), np.log(bottom * (1 - bottom))
     for place in (at.MIDPOINT, at.MIDPOINT + 1, at.LINK, at.LINK + 1):

@@ -41,6 +41,7 @@ class Analysis(Synergies):
     def write(self, folder: FilePath) -> None:
         """Write the report, and each table as CSV or, if no spreadsheet could open it, Parquet."""
         tables = self.quality.tables() | {"matrices.csv": self.matrices, "hits.csv": self.hits}
+        tables["suspects.csv"] = self.suspects
         del tables["runs.csv"]
         write_tables(tables, folder)
         write_reading(self.notices, folder)

@@ -15,11 +15,12 @@ from isobole.io.write import replacing
 from isobole.notices import Noted, note
 from isobole.options import About, Preset, Seed, verb
 from isobole.quality.classifier import CLASSES, Classifier
-from isobole.quality.features import FEATURES, as_falling, run_features
+from isobole.quality.features import FEATURES, run_features
 from isobole.quality.labels import labels_by_pair, labels_by_well
 from isobole.quality.mqc import MQC_FEATURES
 from isobole.quality.training import FOLDS, train
 from isobole.screen.options import Rising
+from isobole.wells.direction import as_falling
 from isobole.wells.matrices import group_matrices
 from isobole.wells.schema import Frame
 
@@ -66,7 +67,7 @@ def train_qc(
     """Train AdaBoost on matrices labelled Good, Medium or Bad, as in a corrected matrices.csv."""
     names = FEATURES if preset is None else choose("preset", preset, {"paper": MQC_FEATURES})
     wells = read_wells(source, **vars(read_options))
-    grouped = group_matrices(wells)
+    grouped = group_matrices(as_falling(wells, rising))
     if labels is None:
         labelled = labels_by_well(grouped, wells, label_column)
     elif isinstance(labels, str | PathLike):
@@ -74,7 +75,7 @@ def train_qc(
             labelled = labels_by_pair(grouped, read_table(labels), label_column)
     else:
         labelled = labels_by_pair(grouped, labels, label_column)
-    features = run_features(as_falling(grouped.cells(), rising))
+    features = run_features(grouped.cells())
     table = features.join(labelled, "run").join(grouped.runs.select("run", "matrix"), "run")
     table = table.sort("run")
     if unlabelled := len(features) - len(table):

@@ -6,7 +6,7 @@ import polars as pl
 
 from isobole.quality.breakage import second_opinion
 from isobole.quality.classifier import BAD, CLASSES, GOOD, MEDIUM, ClassifierSource, load_classifier
-from isobole.quality.features import FEATURES, as_falling, run_features
+from isobole.quality.features import FEATURES, run_features
 from isobole.quality.mqc import MQC_FEATURES
 from isobole.quality.repeats import repeats_in_runs
 from isobole.wells.matrices import Matrices
@@ -22,16 +22,10 @@ class MatrixQuality:
     """The same columns for each of `Matrices.runs`."""
 
 
-def check_matrices(
-    matrices: Matrices, *, classifier: ClassifierSource = None, rising: bool | None = None
-) -> MatrixQuality:
-    """Class each run. A matrix has the class of its median run, or of the worse of two middle ones.
-
-    `rising` says whether the readout rises with a drug's effect; None settles it from the data.
-    """
+def check_matrices(matrices: Matrices, *, classifier: ClassifierSource = None) -> MatrixQuality:
+    """Class each run. A matrix has its median run's class, or the worse of the middle two."""
     names = matrices.matrices.columns[1:]
     cells, owners = _grids(matrices)
-    cells = as_falling(cells, rising)
     found = _classified(run_features(cells), classifier).join(_halving(cells), "run", "left")
     found = _reconsidered(found, cells, own_classifier=classifier is not None)
     found = found.with_columns(run=owners.gather(found["run"]))

@@ -18,7 +18,16 @@ from isobole.reporting.matrix_charts import matrix_charts
 from isobole.reporting.matrix_records import grid_sizes, matrix_records
 from isobole.screen.quality import Quality
 from isobole.screen.synergies import Synergies
-from isobole.synergy.calls import ANTAGONISTIC, MIXED, NONE, SYNERGISTIC
+from isobole.synergy.calls import (
+    ADDITIVE,
+    ANTAGONISTIC,
+    BORDERLINE,
+    HITS,
+    MIXED,
+    NONE,
+    NOT_TESTED,
+    SYNERGISTIC,
+)
 from isobole.synergy.classical import sentences
 from isobole.synergy.tables import NO_SINGLE_AGENTS, OK, SCORES_ONLY
 from isobole.wells.frames import joined
@@ -29,9 +38,13 @@ GALLERY = "matrices"
 _MOST_ROWS = 50_000
 _MOST_CELLS = 2_200_000  # About 10,000 fitted matrices, in up to 30 MB.
 
-_TEXTS = ("call", "evidence", "status", "note", "qc_class", "qc_reason", "unit1", "unit2")
+_TEXTS = (
+    *("call", "verdict", "reference", "evidence", "status", "note"),
+    *("qc_class", "qc_reason", "unit1", "unit2"),
+)
 _NUMBERS = (
     *("synergy", "synergy_lower", "synergy_upper", "q_value", "viability", "wells", "runs"),
+    *("peak_synergy", "peak_synergy_lower", "peak_synergy_upper", "peak_dose1", "peak_dose2"),
     *("bliss", "hsa", "loewe", "zip", "css", "ic50_1", "ic50_2"),
 )
 _NAMES = (Column("combination", "Combination"), Column("sample", "Sample"))
@@ -41,6 +54,7 @@ _ANALYSIS_COLUMNS = (
     Column("synergy", "Synergy, 95% interval", "interval", ends=("synergy_lower", "synergy_upper")),
     Column("call", "Call", "tag"),
     Column("evidence", "Evidence"),
+    Column("peak_synergy", "Peak", "number", 0),
     Column("viability", "Viability %", "percent", 0),
     _BLISS,
     Column("loewe", "Loewe", "number"),
@@ -83,7 +97,7 @@ def openable_rank() -> pl.Expr:
 
 def matrix_gallery(ranked: pl.DataFrame, quality: Quality, analysis: Synergies | None) -> Gallery:
     listed = ranked.head(_MOST_ROWS)
-    called = pl.col("call").fill_null(NONE) != NONE
+    called = pl.col("call").is_in(HITS).fill_null(False)
     drawn = (
         listed.join(grid_sizes(quality, analysis), "matrix", "left")
         .sort(~called, "rank")
@@ -92,6 +106,8 @@ def matrix_gallery(ranked: pl.DataFrame, quality: Quality, analysis: Synergies |
     rows = listed.join(
         drawn.select("rank").with_row_index("record"), "rank", "left", maintain_order="left"
     ).with_columns(combination=combination(listed))
+    if has(rows, "synergy"):
+        rows = rows.with_columns(pl.col("call").fill_null(NOT_TESTED))
     columns = _QUALITY_COLUMNS if analysis is None else _ANALYSIS_COLUMNS
     return Gallery(
         GALLERY,
@@ -146,33 +162,48 @@ def story() -> pl.Expr:
     synergy, call = pl.col("synergy"), pl.col("call")
     lower, upper = pl.col("synergy_lower"), pl.col("synergy_upper")
     size = pl.format(
-        "On average, viability is {} points {} than if the drugs acted independently "
+        "On average, viability is {} points {} than if the drugs {} "
         "(95% interval for synergy: {} to {}).",
         number(synergy.abs()),
         pl.when(synergy >= 0).then(pl.lit("lower")).otherwise(pl.lit("higher")),
+        pl.when(pl.col("bliss").is_null() & pl.col("hsa").is_not_null())
+        .then(pl.lit("added up"))
+        .otherwise(pl.lit("acted independently")),
         number(lower),
         number(upper),
     )
-    verdicts = {
-        SYNERGISTIC: "Synergistic.",
-        ANTAGONISTIC: "Antagonistic.",
-        MIXED: "Synergistic at some doses and antagonistic at others.",
-        NONE: "No interaction is established.",
+    words = {
+        SYNERGISTIC: "Synergistic",
+        ANTAGONISTIC: "Antagonistic",
+        MIXED: "Mixed",
+        BORDERLINE: "Borderline",
+        ADDITIVE: "Additive",
+        NONE: "No interaction is established",
     }
     evidence = {
         "confirmed": "Repeat runs confirm it.",
         "unconfirmed": "No repeat run confirms it yet.",
     }
-    suggestive = (call == NONE) & (lower * upper > 0) & pl.col("q_value").is_not_null()
+    doses = (
+        pl.concat_str(
+            dose_text(pl.col(f"peak_dose{n}").round_sig_figs(3)),
+            f"unit{n}",
+            f"drug{n}",
+            separator=" ",
+            ignore_nulls=True,
+        )
+        for n in (1, 2)
+    )
+    peak = (number(pl.col(f"peak_synergy{end}"), 0) for end in ("", "_lower", "_upper"))
     return pl.concat_str(
-        pl.when(call.is_not_null() & pl.col("q_value").is_null())
-        .then(pl.lit("It gets no call."))
-        .otherwise(call.replace_strict(verdicts, default=None)),
+        pl.when(call.is_null() & synergy.is_not_null())
+        .then(pl.lit("It was not tested."))
+        .otherwise(pl.format("{}: {}.", call.replace_strict(words, default=None), "verdict")),
         size,
+        pl.when(
+            call.is_in([SYNERGISTIC, MIXED, BORDERLINE]), pl.col("peak_synergy_lower") > 0
+        ).then(pl.format("It peaks at {} points ({} to {}), with {} and {}.", *peak, *doses)),
         pl.col("evidence").replace_strict(evidence, default=None),
-        pl.when(suggestive).then(
-            pl.lit("That is too little for a call, given its size and the number of tests.")
-        ),
         separator=" ",
         ignore_nulls=True,
     )

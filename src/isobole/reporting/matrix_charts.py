@@ -135,7 +135,7 @@ def _surface() -> Chart:
     axes = {
         "xaxis": _log_doses(1),
         "yaxis": _log_doses(2),
-        "zaxis": axis(VIABILITY_AXIS, range=[0, 105], tickvals=[50, 100]),
+        "zaxis": axis(VIABILITY_AXIS, range=[0, ref("ceiling")], tickvals=[50, 100]),
     }
     for settings in axes.values():
         settings["title"]["font"] = {"size": 11}

@@ -141,6 +141,7 @@ def _landscape(cells: pl.DataFrame) -> pl.DataFrame:
     inside = inside.filter(*(pl.col(f"dose{n}").n_unique().over("matrix") > 1 for n in (1, 2)))
     axes = inside.group_by("matrix").agg(
         *_doses("grid"),
+        rounded(pl.col("fitted").max().clip(lower_bound=100) + 5, 0).alias("ceiling"),
         *(pl.col(f"dose{n}").filter(_COMBINED).alias(f"spots{n}") for n in (1, 2)),
     )
     return _grids(

@@ -8,6 +8,7 @@ from isobole.reporting.contents import Contents
 from isobole.reporting.frames import has
 from isobole.reporting.indices import index_methods
 from isobole.screen.synergies import Synergies
+from isobole.wells.direction import has_ceiling
 
 _LIBRARIES = {"NumPy": "numpy", "SciPy": "scipy", "Numba": "numba", "Polars": "polars"}
 _LIKELIHOODS = {"student": "Student's t", "normal": "normal", "robust": "log-Pareto-tailed normal"}
@@ -61,19 +62,29 @@ def _synergy(analysis: Synergies) -> list[str]:
         "Bliss, HSA, Loewe and ZIP scores are means over the measured combinations, in percentage "
         "points of viability; positive is synergy."
     )
+    if not (bounded := has_ceiling(analysis.wells)):
+        scores = (
+            "The readout has no ceiling, so Bliss is undefined. HSA and Loewe scores are means "
+            "over the measured combinations, in points of its reciprocal; positive is synergy."
+        )
     if not has(analysis.matrices, "synergy"):
         return [scores]
     model, short = settings["model"], " in short chains" * (settings["method"] == "quick")
     kernel = re.sub(r"matern(.)(.)", r"Matérn \1/\2", model.kernel)
     errors = _LIKELIHOODS[model.likelihood]
+    shared = bool((analysis.matrices["shared_error"].abs() > 0).any())
+    used = analysis.matrices["reference"].drop_nulls().value_counts().sort("count", "reference")
+    against = ", or where that was undefined ".join(used["reference"].reverse()) or "its reference"
     return [
         scores,
         "Each matrix was fitted with log-logistic single agents and a Gaussian-process departure "
         f"from Bliss independence ({kernel} kernel, {errors} errors), "
         f"{'with the priors of' if model.paper else 'adapted from'} bayesynergy (Rønneberg et al. "
         f"2021), by the No-U-Turn sampler{short} with seed {settings['seed']}.",
-        "Synergy is the mean excess over Bliss at the measured combinations; its 95% interval "
-        f"includes an sd between runs of {analysis.run_variation}.",
-        f"A call needs at least {settings['min_effect']:g} points, at a false discovery rate of "
-        f"{100 * settings['fdr']:g}% (Benjamini and Hochberg).",
+        f"Synergy is the mean excess over {'Bliss' if bounded else 'Loewe'} at the measured "
+        f"combinations; its 95% interval includes an sd between runs of {analysis.run_variation}"
+        f"{', and errors shared through single agents, plates or batches' * shared}.",
+        f"A call needs at least {settings['min_effect']:g} points on average, or twice that in a "
+        f"window of 2 x 2 doses, against {against}, at a false discovery rate of "
+        f"{100 * settings['fdr']:g}% for synergy and for antagonism (Benjamini and Hochberg).",
     ]

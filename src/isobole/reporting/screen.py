@@ -20,7 +20,7 @@ from isobole.reporting.frames import (
 )
 from isobole.reporting.matrices import GALLERY, openable_rank
 from isobole.reporting.style import axis, dots, figure, labels, literal, literals, rounded, values
-from isobole.synergy.calls import NONE
+from isobole.synergy.calls import BORDERLINE, HITS, NOT_TESTED
 
 _MOST_DRUGS = 120
 _MOST_CELLS = 500_000
@@ -44,12 +44,11 @@ def _source(score: str) -> str:
 def _by_call(table: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, str, Spec]]:
     """Each call's rows, its colour, and what its trace has to name and open them."""
     for call, colour in style.CALL_COLOURS.items():
-        if (rows := table.filter(pl.col("call").fill_null(NONE) == call)).height:
+        if (rows := table.filter(pl.col("call").fill_null(NOT_TESTED) == call)).height:
             points = rows.select(
                 text=literal(combination_in_sample(rows)), customdata=openable_rank()
             )
-            name = "no call" if call == NONE else call
-            yield rows, colour, {"name": name, **points.to_dict(as_series=False)}
+            yield rows, colour, {"name": call, **points.to_dict(as_series=False)}
 
 
 def top_hits(ranked: pl.DataFrame) -> Chart:
@@ -70,7 +69,7 @@ def top_hits(ranked: pl.DataFrame) -> Chart:
 
 def efficacy_against_synergy(ranked: pl.DataFrame, score: str) -> Chart:
     scored = ranked.drop_nulls([score, "viability"])
-    called = pl.col("call").fill_null(NONE) != NONE
+    called = pl.col("call").is_in(HITS).fill_null(False)
     # A few wild wells would otherwise squeeze every other point into a corner.
     in_view = called | (pl.col("viability").is_between(-1, 2) & (pl.col(score).abs() <= 100))
     ordered = scored.filter(in_view).sort(~called, -pl.col(score).abs())
@@ -79,7 +78,7 @@ def efficacy_against_synergy(ranked: pl.DataFrame, score: str) -> Chart:
     )
     traces = []
     for rows, colour, points in _by_call(shown):
-        plain = colour == style.FAINT and scored.height > 50
+        plain = points["name"] not in (*HITS, BORDERLINE) and scored.height > 50
         marker = {"color": colour, "size": 5 if plain else 9, "opacity": 0.6 if plain else 0.9}
         marker["symbol"] = {style.BLUE: "square", style.AMBER: "diamond"}.get(colour, "circle")
         x, y = values(rows, 100 - 100 * pl.col("viability")), values(rows, score)

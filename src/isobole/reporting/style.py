@@ -13,7 +13,15 @@ FONT = "Inter, 'Segoe UI', 'Helvetica Neue', Arial, sans-serif"
 
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
 """Okabe and Ito's colours."""
-CALL_COLOURS = {"none": FAINT, "antagonistic": BLUE, "mixed": AMBER, "synergistic": RED}
+CALL_COLOURS = {
+    "not tested": "#d9dee3",
+    "none": FAINT,
+    "additive": MUTED,
+    "borderline": VIOLET,
+    "antagonistic": BLUE,
+    "mixed": AMBER,
+    "synergistic": RED,
+}
 CLASS_COLOURS = {"Good": TEAL, "Medium": AMBER, "Bad": RED}
 
 

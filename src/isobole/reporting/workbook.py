@@ -8,13 +8,14 @@ import polars as pl
 from isobole.reporting.contents import Contents
 from isobole.reporting.findings.finding import Finding
 from isobole.reporting.indices import index_sheets
-from isobole.synergy.calls import NONE
+from isobole.synergy.calls import HITS
 
 # Excel's format costs about a second for each 200,000 values. The CSV files hold everything.
 _MOST_VALUES = 250_000
 _MOST_DOSE_VALUES = 30_000
 _MAIN = (
     *("sample", "drug1", "drug2", "drug3", "synergy", "synergy_lower", "synergy_upper", "call"),
+    *("verdict", "peak_synergy", "peak_dose1", "peak_dose2"),
     *("evidence", "q_value", "viability", "bliss", "hsa", "loewe", "zip", "css"),
     *("qc_class", "p_bad", "qc_reason", "status", "note", "wells", "runs"),
 )
@@ -63,7 +64,7 @@ def sheets(
 
 def _measured(contents: Contents, ranked: pl.DataFrame) -> dict[str, pl.DataFrame]:
     main = ranked.select(name for name in _MAIN if name in ranked and ranked[name].count())
-    tables = {"Hits": main.filter(ranked["call"] != NONE), "Matrices": main}
+    tables = {"Hits": main.filter(ranked["call"].is_in(HITS)), "Matrices": main}
     tables |= index_sheets(ranked)
     if contents.analysis is not None:
         cells = contents.analysis.cells

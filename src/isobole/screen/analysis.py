@@ -6,30 +6,37 @@ from typing import Annotated
 
 import polars as pl
 
-from isobole.errors import InputError, choose, require_at_least, unknown
+from isobole.errors import InputError, choose, listed, require_at_least, unknown
+from isobole.notices import warn
 from isobole.numerics.nuts import CHAINS, Effort
 from isobole.numerics.tasks import Jobs
 from isobole.options import About
 from isobole.quality.controls import require_wells
 from isobole.quality.mqc import MQC_FEATURES
+from isobole.remedies import Option
 from isobole.screen.growth import Correction
 from isobole.screen.indices import Numbers, with_indices
 from isobole.screen.quality import Quality, quality_of
 from isobole.screen.screen import Screen
 from isobole.screen.synergies import Synergies
-from isobole.synergy.between_runs import RunVariation, estimate_variation
+from isobole.synergy.between_runs import RunVariation
+from isobole.synergy.calls import CONSENSUS, Thresholds
 from isobole.synergy.classical import classical_scores
 from isobole.synergy.experiments import Experiments
 from isobole.synergy.model import SurfaceModel
 from isobole.synergy.posterior import QUICK, THOROUGH, USUAL, Posterior, fit_posterior
-from isobole.synergy.screen import ScreenFits, Settings, fit_screen
+from isobole.synergy.regions import REFERENCES
+from isobole.synergy.screen import Settings, fit_screen
+from isobole.synergy.shared_errors import suspect_name
 from isobole.synergy.tables import Results, Rules, assemble, fittable
+from isobole.wells.direction import has_ceiling
 from isobole.wells.matrices import Matrices, group_matrices
 from isobole.wells.names import fold, folded
 from isobole.wells.table import order_pairs
 
 _QC_COLUMNS = ("qc_class", "p_bad", "qc_reason", "broken", "qc_confidence", *MQC_FEATURES)
 _METHODS = "nuts; quick, for very large screens; or scores, for the classical scores alone."
+_REFERENCES = "What a call must differ from: consensus (both Bliss and Loewe), bliss, loewe or hsa."
 
 Draws = Annotated[int | None, About("Draws a matrix.", default="1200; 8000 with the paper's model")]
 
@@ -37,6 +44,7 @@ Draws = Annotated[int | None, About("Draws a matrix.", default="1200; 8000 with 
 @dataclass(frozen=True, kw_only=True)
 class Testing(Correction):
     method: Annotated[str, About(_METHODS, "NAME")] = "nuts"
+    reference: Annotated[str, About(_REFERENCES, "NAME")] = CONSENSUS
     run_sd: Annotated[
         float | None, About("The sd of synergy between runs.", "POINTS", "from the data, or else 5")
     ] = None
@@ -49,6 +57,13 @@ class Testing(Correction):
         require_at_least(0, run_sd=self.run_sd, min_effect=self.min_effect)
         if not 0 < self.fdr < 1:
             raise InputError(f"fdr must be a share between 0 and 1, such as 0.05, not {self.fdr}.")
+        choose("reference", self.reference, {CONSENSUS: "", **REFERENCES})
+        needs_fits = ("reference", "run_sd", "fdr", "min_effect", "draws")
+        for name in needs_fits if self.method == "scores" else ():
+            if getattr(self, name) != getattr(Testing, name):
+                raise InputError(
+                    Option(name), " has no effect with ", Option("method", "scores"), "."
+                )
         if self.bayes_factor and self.method != "nuts":
             raise InputError("The Bayes factor needs the method nuts.")
 
@@ -75,11 +90,14 @@ def synergies_of(
         jobs=jobs,
         checkpoint=checkpoint,
     )
-    variation, run_sds = _run_variation(testing.run_sd, model, fits, grouped, wells)
-    rules = Rules(testing.fdr, testing.min_effect, run_sds, testing.method == "quick")
+    limits = Thresholds(testing.fdr, testing.min_effect)
+    rules = Rules(
+        testing.reference, limits, _set_variation(testing, model), testing.method == "quick"
+    )
     tables = _with_quality(assemble(wells, grouped, scores, fits, rules, broken), quality, screen)
+    _tell_of(tables, testing, has_bliss=has_ceiling(wells))
     settings = {"model": model, **vars(testing), "seed": seed}
-    found = Synergies(**vars(tables), quality=quality, run_variation=variation, settings=settings)
+    found = Synergies(**vars(tables), quality=quality, settings=settings)
     return with_indices(found, grouped, numbers, jobs) if numbers else found
 
 
@@ -109,7 +127,8 @@ def _scored(screen: Screen) -> tuple[pl.DataFrame, Matrices, pl.Series]:
         raise InputError("No usable well has two drugs at doses above 0, so there is no matrix.")
     sound = grouped.runs.join(screen.withheld_runs, "run", "anti")
     broken = grouped.matrices.join(sound, "matrix", "anti")["matrix"]
-    if len(spare := screen.withheld_runs.join(sound, "matrix", "semi")):
+    spare = screen.withheld_runs.join(sound, "matrix", "semi")
+    if len(spare) or len(screen.copies):
         wells = screen.without(spare)
         grouped = group_matrices(wells)
     return wells, grouped, broken
@@ -143,17 +162,25 @@ def _chosen(grouped: Matrices, sample: str | None, drugs: tuple[str, str] | None
     return int(found["matrix"][0])
 
 
-def _run_variation(
-    run_sd: float | None,
-    model: SurfaceModel,
-    fits: ScreenFits,
-    grouped: Matrices,
-    wells: pl.DataFrame,
-) -> tuple[RunVariation, pl.DataFrame]:
-    if run_sd is None and not model.paper:
-        return estimate_variation(fits, grouped, wells)
-    fixed = RunVariation(float(run_sd or 0), "as in the paper" if run_sd is None else "as set")
-    return fixed, fits.matrices.select("matrix").with_columns(run_sd=fixed.sd)
+def _set_variation(testing: Testing, model: SurfaceModel) -> RunVariation | None:
+    if testing.run_sd is not None:
+        return RunVariation(float(testing.run_sd), "as set")
+    return RunVariation(0.0, "as in the paper") if model.paper else None
+
+
+def _tell_of(found: Results, testing: Testing, *, has_bliss: bool) -> None:
+    if not has_bliss and testing.reference in (CONSENSUS, "bliss"):
+        text = "Bliss is undefined for a readout with no ceiling, so synergy is against Loewe."
+        warn("no-bliss", text)
+    if len(found.suspects):
+        names = listed(
+            found.suspects.select(suspect_name()).to_series().unique(maintain_order=True), most=4
+        )
+        warn(
+            "shared-errors",
+            f"Check {names}: most matrices that depend on one of these are shifted alike. "
+            "Intervals and calls allow for it, and the table of suspects gives each shift.",
+        )
 
 
 def _with_quality(tables: Results, quality: Quality, screen: Screen) -> Results:

@@ -15,10 +15,12 @@ from isobole.io.read import read_conditions
 from isobole.io.reading import Reading
 from isobole.notices import Noted, collected, warn
 from isobole.quality.controls import on_used_plates, require_wells
+from isobole.quality.copies import copied_wells
 from isobole.ranking.objective import Objective
 from isobole.remedies import Command, Option
 from isobole.screen.options import ScreenOptions
 from isobole.wells.connections import name_the_gaps
+from isobole.wells.direction import as_falling
 from isobole.wells.matrices import Matrices, group_matrices
 from isobole.wells.names import fold, listed_matrices
 from isobole.wells.requests import standardised
@@ -67,8 +69,12 @@ class Screen(Noted):
 
     @_once
     def checked(self) -> pl.DataFrame:
-        """The wells of the plates that passed, or were kept. Matrices are judged on these."""
-        return on_used_plates(self.wells, self.options.keep_plates)
+        """The wells of the plates that passed, or were kept. Matrices are judged on these.
+
+        A readout that rises with effect is turned over here, for everything that follows.
+        """
+        wells = on_used_plates(self.wells, self.options.keep_plates)
+        return as_falling(wells, self.options.rising) if has_doses(wells) else wells
 
     @_once
     def grouped(self) -> Matrices:
@@ -79,8 +85,7 @@ class Screen(Noted):
     def matrix_quality(self) -> "MatrixQuality":
         from isobole.quality.matrices import check_matrices
 
-        own = self.options
-        return check_matrices(self.grouped, classifier=own.classifier, rising=own.rising)
+        return check_matrices(self.grouped, classifier=self.options.classifier)
 
     @_once
     def withheld_runs(self) -> pl.DataFrame:
@@ -104,12 +109,30 @@ class Screen(Noted):
             )
         return runs
 
+    @_once
+    def copies(self) -> pl.Series:
+        """The rows of `checked` that only repeat another run or replicate."""
+        if not has_doses(self.checked) or not self.checked["drug2"].count():
+            return pl.Series(dtype=pl.UInt32)
+        copied = copied_wells(self.grouped)
+        if len(matrices := self.grouped.matrices.join(copied, "matrix", "semi")):
+            warn(
+                "copied-repeats",
+                f"The repeats of {listed_matrices(matrices)} are copies of one experiment, exact "
+                "or rounded, so they count once.",
+            )
+        return copied["row"]
+
     def without(self, runs: pl.DataFrame) -> pl.DataFrame:
-        """`checked`, less the combinations of these runs."""
-        if runs.is_empty():
-            return self.checked
-        rows = self.grouped.combinations.join(runs, "run", "semi")["row"]
-        return self.checked.filter(~pl.row_index().is_in(rows.implode()))
+        """`checked`, less its `copies` and the combinations of these runs."""
+        rows = self.copies
+        if len(runs):
+            rows = pl.concat([rows, self.grouped.combinations.join(runs, "run", "semi")["row"]])
+        return (
+            self.checked.filter(~pl.row_index().is_in(rows.implode()))
+            if len(rows)
+            else self.checked
+        )
 
     @_once
     def usable(self) -> pl.DataFrame:

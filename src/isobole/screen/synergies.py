@@ -9,7 +9,6 @@ from isobole.errors import listed
 from isobole.notices import Noted
 from isobole.screen.quality import Quality
 from isobole.synergy import calls
-from isobole.synergy.between_runs import RunVariation
 from isobole.synergy.indices.tables import Indices
 from isobole.synergy.tables import OK, Results
 
@@ -20,19 +19,20 @@ class Synergies(Results, Noted):
 
     `matrices` has a row for each matrix and `runs` for each of its runs. `cells` has each fitted
     matrix's full grid of doses, `curves` its single agents, and `wells` the wells that were used.
+    `suspects` has the single agents, plates and batches that shift many matrices alike.
     """
 
     quality: Quality
-    run_variation: RunVariation
     settings: dict[str, Any]
     indices: Indices | None = None
     """The tables behind the indices in `matrices`, if the screen has pairs."""
 
     @property
     def hits(self) -> pl.DataFrame:
-        """The matrices with a call, the most surely synergistic first."""
-        called = self.matrices.filter(pl.col("call") != calls.NONE)
-        return called.sort("synergy_lower", descending=True, maintain_order=True)
+        """The synergistic matrices, the surest first, and then the mixed and antagonistic ones."""
+        called = self.matrices.filter(pl.col("call").is_in(calls.HITS))
+        order = pl.col("call") == calls.SYNERGISTIC, "synergy_lower"
+        return called.sort(order, descending=True, maintain_order=True)
 
     def overview(self, most: int = 12) -> tuple[pl.DataFrame, str]:
         """The main columns of a small screen, or of the best of a large one, and a title."""
@@ -48,6 +48,7 @@ class Synergies(Results, Noted):
             pl.col("synergy_lower", "synergy_upper").round(1).name.map(lambda name: name[8:]),
             "call",
             "evidence",
+            pl.col("peak_synergy").round().cast(pl.Int64).alias("peak"),
             pl.col("bliss", "loewe").round(1),
             pl.col("qc_class").alias("quality"),
             pl.when(pl.col("status") != OK).then("status"),
@@ -62,6 +63,8 @@ class Synergies(Results, Noted):
         lines = [repr(self.quality), f"Fits: {counts('status')}."]
         if counts("call"):
             lines.append(f"Calls: {counts('call')}.")
+            if self.matrices.height == 1:
+                lines.append(f"The combination is {self.matrices['verdict'][0]}.")
             if counts("evidence"):
                 lines.append(f"Hits: {counts('evidence')}.")
             wider = (self.matrices["run_sd"] > 1.1 * self.run_variation.sd).sum()

@@ -1,12 +1,15 @@
 """How much `synergy` varies when a matrix is run again, beyond the noise of its wells."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from isobole.numerics.robust import MAD_TO_SD
+from isobole.synergy.ordinary import Spread
 from isobole.synergy.screen import ScreenFits
+from isobole.wells.frames import joined
 from isobole.wells.matrices import Matrices
 
 ASSUMED_SD = 5.0
@@ -14,6 +17,8 @@ ASSUMED_SD = 5.0
 _SMALLEST_SD = 1.0  # No surface is known better than this, however well runs agree.
 _ASSUMED_REPEATS = 4  # The weight of the assumed sd against a screen's own repeats.
 _SCREEN_REPEATS = 8  # The weight of the screen's sd against a matrix's own repeats.
+_ASSUMED_MATRICES = 10  # The weight of the assumed sd against the spread of a screen.
+_LOCAL_RATIO = 1.25  # A window of doses varies more between runs than the whole matrix does.
 _FEWEST_GROUPS = 6
 _TYPICAL_VIABILITY = 0.5
 _FEWEST_PLACES = 3
@@ -30,27 +35,51 @@ class RunVariation(NamedTuple):
 
 
 def estimate_variation(
-    fits: ScreenFits, grouped: Matrices, wells: pl.DataFrame
+    fits: ScreenFits,
+    barred: pl.Series,
+    spread: Spread | None,
+    grouped: Matrices,
+    wells: pl.DataFrame,
 ) -> tuple[RunVariation, pl.DataFrame]:
-    """The screen's variation, and each fitted `matrix` with its own `run_sd`."""
-    noise_sd = 100 * fits.matrices.select(pl.col("noise_sd").median().fill_null(0)).item()
-    variation = _of_screen(fits.runs, noise_sd, grouped, wells)
-    runs = fits.runs.join(_from_single_agents(grouped, wells, noise_sd), "matrix")
-    return variation, _matrix_sds(runs, variation.sd)
-
-
-def _of_screen(
-    runs: pl.DataFrame, noise_sd: float, grouped: Matrices, wells: pl.DataFrame
-) -> RunVariation:
-    """Repeats show all that differs between runs, and count for more the more there are.
-
-    Controls and plates show only a part, so they may raise the assumed sd but not lower it.
-    """
+    """The screen's variation, and each fitted `matrix` with its own `run_sd` and `local_sd`."""
+    sound = ~pl.col("matrix").is_in(barred.implode())
+    noise_sd = (
+        100 * fits.matrices.filter(sound).select(pl.col("noise_sd").median().fill_null(0)).item()
+    )
+    # Controls show only a part of the variation, so they may raise the assumed sd but not lower it.
     start = max(
         RunVariation(ASSUMED_SD, "assumed"),
         RunVariation(_from_controls(grouped, noise_sd), "from untreated wells"),
-        RunVariation(_from_plates(runs, grouped, wells), "from matrices that share plates"),
     )
+    shifts = fits.parts.group_by("run").agg(pl.col("shift").mean())
+    runs = joined(fits.runs, "run", [shifts]).with_columns(pl.col("shared") - pl.col("shift"))
+    variation, local = _from_repeats(runs.filter(sound), start), _LOCAL_RATIO
+    if spread:
+        sd = _blended(spread.whole, start.sd, spread.matrices)
+        ordinary = RunVariation(sd, f"from the spread of {spread.matrices:,} matrices")
+        variation = _from_repeats(runs.filter(sound), ordinary)
+        if spread.window:
+            local = max(_blended(spread.window, local * start.sd, spread.matrices) / sd, 1)
+    runs = runs.join(_from_single_agents(grouped, wells, noise_sd), "matrix")
+    return variation, _with_local(_matrix_sds(runs, variation.sd), local)
+
+
+def fixed_variation(variation: RunVariation, fits: ScreenFits) -> tuple[RunVariation, pl.DataFrame]:
+    sds = fits.matrices.select("matrix").with_columns(run_sd=variation.sd)
+    return variation, _with_local(sds, _LOCAL_RATIO)
+
+
+def _with_local(sds: pl.DataFrame, ratio: float) -> pl.DataFrame:
+    return sds.with_columns(local_sd=ratio * pl.col("run_sd"))
+
+
+def _blended(spread: float, assumed: float, matrices: int) -> float:
+    variance = matrices * spread**2 + _ASSUMED_MATRICES * assumed**2
+    return max(math.sqrt(variance / (matrices + _ASSUMED_MATRICES)), _SMALLEST_SD)
+
+
+def _from_repeats(runs: pl.DataFrame, start: RunVariation) -> RunVariation:
+    """Repeats show all that differs between runs, and count for more the more there are."""
     repeated = _repeated(runs)
     if repeated.is_empty():
         return start
@@ -127,25 +156,3 @@ def _from_controls(grouped: Matrices, noise_sd: float) -> float:
     spread = MAD_TO_SD * np.median(np.abs(levels - np.median(levels)))
     variance = spread**2 - noise_sd**2 * np.mean(1 / sets["len"].to_numpy())
     return _TYPICAL_VIABILITY * float(np.sqrt(max(variance, 0)))
-
-
-def _from_plates(runs: pl.DataFrame, grouped: Matrices, wells: pl.DataFrame) -> float:
-    """The variance between plates of the runs that share them, by analysis of variance."""
-    if "plate" not in wells.columns:
-        return 0.0
-    combinations = grouped.combinations
-    places = combinations.select("run", plate=wells["plate"].gather(combinations["row"]))
-    synergy = pl.col("synergy")
-    plates = (
-        places.drop_nulls()
-        .unique()
-        .join(runs, "run")
-        .group_by("plate")
-        .agg(mean=synergy.mean(), error=synergy.var() / pl.len())
-        .drop_nulls()
-        .sort("plate")
-    )
-    if plates.height < _FEWEST_GROUPS:
-        return 0.0
-    variance = plates.select(pl.col("mean").var() - pl.col("error").mean()).item()
-    return float(np.sqrt(max(variance, 0)))

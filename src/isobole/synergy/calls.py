@@ -1,98 +1,242 @@
-"""Intervals that include the variation between runs, and calls that control false discoveries."""
+"""Tests of each matrix against its references, and calls that control false discoveries."""
 
-from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import scipy  # Its parts load on first use, and `stats` is slow to.
 from scipy.special import ndtr
 
-SYNERGISTIC, ANTAGONISTIC, MIXED, NONE = "synergistic", "antagonistic", "mixed", "none"
+from isobole.synergy.intervals import IS_WHOLE, PLACE, members
+from isobole.synergy.regions import FEWEST_FOR_MEDIAN, REFERENCES
 
-_Z95 = NormalDist().inv_cdf(0.975)
+SYNERGISTIC, ANTAGONISTIC, MIXED = HITS = "synergistic", "antagonistic", "mixed"
+BORDERLINE, ADDITIVE, NONE = "borderline", "additive", "none"
+NOT_TESTED = "not tested"
+"""What figures and tables show for an empty call."""
+CONSENSUS = "consensus"
+
+_LOCAL_SHARE = 0.25  # Of the chance of a false call, the part that is spent on windows.
+_LOCAL_EFFECT = 2  # A window needs this many times the least effect.
+_MINOR_SHARE = 1 / 3
 _FEWEST_PARTNERS = 4
+_SLOTS = ("first", "second")
+_SIDES = {"up": 1, "down": -1}
 
 
-def widen_matrices(matrices: pl.DataFrame) -> pl.DataFrame:
-    """Add `run_variance` to the interval and sd of `synergy`."""
-    mean, extra = pl.col("synergy"), _Z95**2 * pl.col("run_variance")
-    return matrices.with_columns(
-        synergy_lower=mean - ((mean - pl.col("synergy_lower")) ** 2 + extra).sqrt(),
-        synergy_upper=mean + ((pl.col("synergy_upper") - mean) ** 2 + extra).sqrt(),
-        synergy_sd=(pl.col("synergy_sd") ** 2 + pl.col("run_variance")).sqrt(),
-        synergy_well_sd="synergy_sd",
-    )
+class Thresholds(NamedTuple):
+    fdr: float
+    min_effect: float
 
 
-def widen_cells(cells: pl.DataFrame, matrices: pl.DataFrame) -> pl.DataFrame:
-    """Add each matrix's `run_sd` to the sd of its combinations, and give them intervals."""
-    sds = matrices.select("matrix", pl.col("run_sd").cast(pl.Float32))
-    run_sd = cells.select("matrix").join(sds, "matrix", maintain_order="left")["run_sd"]
-    combined = (pl.col("dose1") > 0) & (pl.col("dose2") > 0)
-    variance = pl.col("synergy_sd") ** 2 + run_sd**2 / pl.col("runs").cast(pl.Float32)
-    mean, reach = pl.col("synergy"), _Z95 * pl.col("synergy_sd")
-    return (
-        cells.with_columns(pl.when(combined).then(mean), pl.when(combined).then(variance.sqrt()))
-        .with_columns(synergy_lower=mean - reach, synergy_upper=mean + reach)
-        .drop("runs")
-    )
+def references(chosen: str, *, has_bliss: bool) -> dict[str, pl.Expr]:
+    """Each matrix's `first` and `second` reference, from whether it `has_loewe`."""
+    loewe = pl.when("has_loewe").then(pl.lit("loewe")).otherwise(pl.lit("hsa"))
+    single = {
+        "bliss": pl.lit("bliss") if has_bliss else loewe,
+        "loewe": loewe,
+        "hsa": pl.lit("hsa"),
+    }
+    if chosen == CONSENSUS:
+        return {"first": single["bliss"], "second": loewe}
+    return {"first": single[chosen], "second": single[chosen]}
 
 
-def call_matrices(
-    tested: pl.DataFrame, cells: pl.DataFrame, *, fdr: float, min_effect: float
-) -> pl.DataFrame:
-    """`matrix, q_value, call` for the matrices that may get a call.
+def _of(slot: str, end: str = "") -> pl.Expr:
+    return pl.coalesce(pl.when(pl.col(slot) == name).then(name + end) for name in REFERENCES)
 
-    A mixed matrix has a significant combination on each side of 0, which no offset could cause.
+
+def weigh(regions: pl.DataFrame, slots: tuple[str, ...], side: str, least: float) -> pl.DataFrame:
+    """The evidence that each matrix lies on one `side` of all the references in `slots`.
+
+    A region must do so both as measured and without its shared `shift`. Gives `p`, for the search
+    of all regions; `alone`, the p-value that counts if there is no other matrix; whether the effect
+    is `large` enough, and `local`; and the strongest window's `row, column` and `size`.
     """
-    effect, z = pl.col("synergy"), pl.col("synergy") / pl.col("synergy_sd")
-    gain, loss = effect.clip(lower_bound=0).mean(), (-effect).clip(lower_bound=0).mean()
-    sides = (
-        cells.select("matrix", "wells", "synergy", "synergy_sd")
-        .filter(pl.col("wells") > 0, effect.is_not_null())
-        .group_by("matrix")
+    sizes, scores = [], []
+    for slot in slots:
+        own, left = (_SIDES[side] * e for e in (_of(slot), _of(slot) - pl.col("shift")))
+        sd = _of(slot, "_sd")
+        sizes += [own, left]
+        scores += [own / sd, left / (sd**2 + pl.col("extra_variance")).sqrt()]
+    size, z = pl.col("size"), pl.col("z")
+    table = regions.select(
+        *PLACE, size=pl.min_horizontal(sizes), z=pl.min_horizontal(s.fill_nan(0) for s in scores)
+    )
+    table = table.with_columns(
+        large=size >= pl.when(IS_WHOLE).then(least).otherwise(_LOCAL_EFFECT * least),
+        p=ndtr(-table["z"].cast(pl.Float64).to_numpy()),
+    )
+    windows = (
+        table.sort("matrix", ~IS_WHOLE, "large", z, "row", "column")
+        .group_by("matrix", maintain_order=True)
         .agg(
-            tests=pl.len(),
-            weaker_z=pl.min_horizontal(z.max(), -z.min()),
-            minor=pl.min_horizontal(gain, loss),
-            major=pl.max_horizontal(gain, loss),
+            pl.col("row", "column", "size").last(),
+            searched=pl.len() - 1,
+            window=pl.col("p").filter(~IS_WHOLE, "large").last(),
         )
     )
-    table = tested.select("matrix", "synergy", z=z).join(sides, "matrix", maintain_order="left")
-    table = table.fill_nan(0)
-    either = table["tests"].to_numpy() * ndtr(-table["weaker_z"].to_numpy())
-    table = table.with_columns(
-        q_value=scipy.stats.false_discovery_control(2 * ndtr(-np.abs(table["z"].to_numpy()))),
-        q_mixed=scipy.stats.false_discovery_control(either.clip(max=1)),
+    searched, whole = pl.col("searched"), pl.col("p")
+    window = (pl.col("window") * searched / _LOCAL_SHARE).fill_null(1)
+    counts = pl.col("large") | (window >= 1)
+    as_whole = pl.when(counts).then(
+        whole / pl.when(searched > 0).then(1 - _LOCAL_SHARE).otherwise(1)
     )
-    mixed = (pl.col("q_mixed") <= fdr) & (
-        pl.col("minor") >= pl.max_horizontal(min_effect / 2, pl.col("major") / 3)
-    )
-    return table.select(
-        "matrix",
-        q_value=pl.when(mixed).then("q_mixed").otherwise("q_value"),
-        call=pl.when(mixed)
-        .then(pl.lit(MIXED))
-        .when((pl.col("q_value") > fdr) | (effect.abs() < min_effect))
-        .then(pl.lit(NONE))
-        .when(effect > 0)
-        .then(pl.lit(SYNERGISTIC))
-        .otherwise(pl.lit(ANTAGONISTIC)),
-    )
-
-
-def confirmations(called: pl.DataFrame, runs: pl.DataFrame, min_effect: float) -> pl.DataFrame:
-    """`matrix, evidence` for each hit: confirmed if most of its runs, and two at least, show it."""
-    towards = pl.when(call=ANTAGONISTIC).then(-1).otherwise(1) * pl.col("effect")
-    strength = pl.when(call=MIXED).then(pl.col("minor") * 2).otherwise(towards)
-    shows = (strength >= min_effect / 2).fill_null(False)
-    confirmed = (shows.sum() >= 2) & (shows.mean() > 0.5) & pl.col("repeated").all()
     return (
-        called.filter(pl.col("call") != NONE)
-        .join(runs, "matrix")
-        .group_by("matrix")
-        .agg(evidence=pl.when(confirmed).then(pl.lit("confirmed")).otherwise(pl.lit("unconfirmed")))
+        table.filter(IS_WHOLE)
+        .select("matrix", "p", "large")
+        .join(windows, "matrix", maintain_order="left")
+        .select(
+            *PLACE,
+            "size",
+            "searched",
+            p=pl.min_horizontal(as_whole, window, 1),
+            alone=pl.min_horizontal(pl.when(counts).then(2 * whole), window, 1),
+            large=pl.col("large") | (window < 1),
+            whole=pl.when("large").then(2 * whole).otherwise(1),
+        )
     )
+
+
+def strongest(regions: pl.DataFrame, limits: Thresholds) -> pl.DataFrame:
+    """Each matrix's best region: beyond both references if any is, or else beyond the first."""
+    both, first = (weigh(regions, slots, "up", limits.min_effect) for slots in (_SLOTS, _SLOTS[:1]))
+    chosen = pl.concat([both.filter(pl.col("alone") <= limits.fdr), first])
+    return chosen.unique("matrix", keep="first").select(*PLACE, "searched").join(regions, PLACE)
+
+
+def call_matrices(regions: pl.DataFrame, limits: Thresholds) -> pl.DataFrame:
+    """`matrix, q_value, call, verdict` for the matrices that may get a call.
+
+    Synergy and antagonism each have their own false discovery rate, so that many of one kind do not
+    let false calls of the other through. Each side's evidence comes along, for `confirmations`.
+    """
+    table = regions.filter(IS_WHOLE).select("matrix", "first", "second")
+    shown = pl.col("large") & (pl.col("alone") <= limits.fdr)
+    for side in _SIDES:
+        both = weigh(regions, _SLOTS, side, limits.min_effect)
+        q = np.maximum(scipy.stats.false_discovery_control(both["p"]), both["alone"].to_numpy())
+        both = both.with_columns(q=q, shown=shown, local=pl.col("whole") > limits.fdr)
+        both = both.with_columns(passes=pl.col("large") & (pl.col("q") <= limits.fdr))
+        table = table.hstack(both.drop("matrix").select(pl.all().name.prefix(f"{side}_")))
+        for slot in _SLOTS:
+            one = weigh(regions, (slot,), side, limits.min_effect)
+            strength = pl.when(pl.col("whole") <= limits.fdr).then(2).otherwise(shown)
+            table = table.hstack(one.select(strength.alias(f"{slot}_{side}")))
+    up, down = pl.col("up_size"), pl.col("down_size")
+    balanced = pl.min_horizontal(up, down) >= _MINOR_SHARE * pl.max_horizontal(up, down)
+    call = (
+        pl.when("up_passes", "down_passes", balanced)
+        .then(pl.lit(MIXED))
+        .when("up_passes", ~pl.col("down_passes") | (up > down))
+        .then(pl.lit(SYNERGISTIC))
+        .when("down_passes")
+        .then(pl.lit(ANTAGONISTIC))
+        .when(pl.col("up_shown") | pl.col("down_shown"))
+        .then(pl.lit(BORDERLINE))
+        .when(pl.max_horizontal("^(first|second)_(up|down)$") > 0)
+        .then(pl.lit(ADDITIVE))
+        .otherwise(pl.lit(NONE))
+    )
+    q_value = (
+        pl.when(call=MIXED)
+        .then(pl.max_horizontal("up_q", "down_q"))
+        .when(call=SYNERGISTIC)
+        .then("up_q")
+        .when(call=ANTAGONISTIC)
+        .then("down_q")
+        .otherwise(pl.min_horizontal("up_q", "down_q"))
+    )
+    return table.with_columns(call=call).with_columns(q_value=q_value, verdict=_verdict())
+
+
+def named(slot: str) -> pl.Expr:
+    return pl.col(slot).replace_strict(REFERENCES, return_dtype=pl.String)
+
+
+def both_named(word: str) -> pl.Expr:
+    two = pl.format(f"{{}} {word} {{}}", named("first"), named("second"))
+    return pl.when(pl.col("first") == pl.col("second")).then(named("first")).otherwise(two)
+
+
+def _verdict() -> pl.Expr:
+    """The call in words that name the references."""
+    both, somewhere = both_named("and"), pl.lit(" at some doses")
+    beyond, short = (
+        pl.concat_str(
+            pl.lit(words), both, pl.when(f"{side}_local").then(somewhere), ignore_nulls=True
+        )
+        for side, words in (("up", "beyond "), ("down", "short of "))
+    )
+    nearer = pl.when("up_shown", ~pl.col("down_shown") | (pl.col("up_q") <= pl.col("down_q")))
+    words = {
+        SYNERGISTIC: beyond,
+        ANTAGONISTIC: short,
+        MIXED: pl.format("beyond {} at some doses, and short at others", both),
+        BORDERLINE: nearer.then(beyond).otherwise(short)
+        + ", but not surely among so many matrices",
+        ADDITIVE: _between(),
+        NONE: pl.format("no different from {}", both_named("or")),
+    }
+    return pl.coalesce(pl.when(call=call).then(text) for call, text in words.items())
+
+
+def _between() -> pl.Expr:
+    ways, clauses = [], []
+    for slot in _SLOTS:
+        up, down = pl.col(f"{slot}_up"), pl.col(f"{slot}_down")
+        way = (
+            pl.when(up > 0, up >= down)
+            .then(pl.lit("beyond"))
+            .when(down > 0)
+            .then(pl.lit("short of"))
+        )
+        where = pl.when(pl.max_horizontal(up, down) == 1).then(pl.lit(" at some doses"))
+        ways.append(way)
+        clauses.append(pl.format("{} {}{}", way, named(slot), where.otherwise(pl.lit(""))))
+    return pl.coalesce(
+        pl.when(ways[0] == ways[1]).then(
+            pl.format("{} {}, but not at the same doses", ways[0], both_named("and"))
+        ),
+        pl.format("{}, {}", *clauses),
+        pl.format("{}, not {} {}", clauses[0], ways[0], named("second")),
+        pl.format("{}, not {} {}", clauses[1], ways[1], named("first")),
+    )
+
+
+def confirmations(
+    called: pl.DataFrame, regions: pl.DataFrame, parts: pl.DataFrame, min_effect: float
+) -> pl.DataFrame:
+    """`matrix, evidence` for each hit: confirmed if most of its runs, and two at least, show it.
+
+    A run shows it with half of the least effect, where the hit lies and against its references.
+    """
+    hits, shown = called.filter(pl.col("call").is_in(HITS)), []
+    for side, opposite in (("up", ANTAGONISTIC), ("down", SYNERGISTIC)):
+        local = pl.col(f"{side}_local") | (pl.col("call") == MIXED)
+        corner = (pl.when(local).then(f"{side}_{n}").otherwise(-1).alias(n) for n in PLACE[1:])
+        places = hits.filter(pl.col("call") != opposite).select("matrix", *corner)
+        by_wells = (~IS_WHOLE).all() & (pl.len() >= FEWEST_FOR_MEDIAN)
+        excess = (
+            pl.when(by_wells).then(pl.col("by_wells").median()).otherwise(pl.col("synergy").mean())
+        )
+        own = (
+            members(parts, places)
+            .group_by(*PLACE, "run")
+            .agg(pl.col("shift").mean(), synergy=excess)
+        )
+        excesses = (
+            _SIDES[side] * (pl.col("synergy") + _of(slot) - pl.col("bliss") - shift)
+            for slot in _SLOTS
+            for shift in (0, pl.col("shift"))
+        )
+        least = pl.when(IS_WHOLE).then(1).otherwise(_LOCAL_EFFECT) * min_effect / 2
+        runs = own.join(regions.drop("shift"), PLACE)
+        shown.append(runs.select("matrix", "run", shows=pl.min_horizontal(excesses) >= least))
+    shows = pl.col("shows")
+    confirmed = pl.when(shows.sum() >= 2, shows.mean() > 0.5).then(pl.lit("confirmed"))
+    each = pl.concat(shown).group_by("matrix", "run").agg(shows.all())
+    return each.group_by("matrix").agg(evidence=confirmed.otherwise(pl.lit("unconfirmed")))
 
 
 def promiscuous_drugs(tested: pl.DataFrame, min_effect: float) -> pl.DataFrame:

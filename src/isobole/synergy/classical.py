@@ -1,12 +1,13 @@
 """Bliss, HSA, Loewe, ZIP, CSS and gamma for every well, run and matrix of a screen at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from isobole.synergy.curve_kernels import fit_curves
 from isobole.synergy.curves import Curve, loewe
+from isobole.wells.frames import joined
 from isobole.wells.levels import LEVEL_RATIO
 from isobole.wells.matrices import Matrices, offsets
 
@@ -15,6 +16,7 @@ SCORES = ("bliss", "hsa", "loewe", "zip", "css", "gamma")
 _FEWEST_DOSES = 3
 _RAISED = 1.2  # A drug whose top dose gives more than this, and rises to it, raises the signal.
 _PAIR = (1, 2)
+_FEWEST_CONTROLS, _OFF_LEVEL, _PLAINLY = 3, 0.05, 4.0  # Wells, a share and standard errors.
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Scores:
 
 def classical_scores(grouped: Matrices) -> Scores:
     """A run's score is the mean over its dose combinations, and a matrix's the mean of its runs."""
+    levels = _untreated_levels(grouped)
+    grouped = _relative(grouped, levels)
     singles = grouped.singles.group_by("curve", "level", maintain_order=True).agg(
         pl.col("viability").mean(), wells=pl.len()
     )
@@ -52,6 +56,7 @@ def classical_scores(grouped: Matrices) -> Scores:
     fitted, css = _from_curves(cells, curves)
     cells = cells.join(fitted, on=keys, how="left", maintain_order="left")
     runs = _run_scores(cells).join(css, on="run", how="left", maintain_order="left")
+    runs = joined(runs, "run", [levels]).with_columns(pl.col("viability") * pl.col("untreated"))
     wells = grouped.combinations.join(cells.drop("viability"), on=keys, maintain_order="left")
     return Scores(
         matrices=_matrix_scores(grouped, runs, curves),
@@ -60,6 +65,41 @@ def classical_scores(grouped: Matrices) -> Scores:
             "row", "run", *_excesses(), gamma=_finite(pl.col("viability") / pl.col("hsa"))
         ),
     )
+
+
+def _untreated_levels(grouped: Matrices) -> pl.DataFrame:
+    """`run, untreated`: 1, unless the run's or matrix's untreated wells plainly differ."""
+    value, runs = pl.col("viability"), grouped.runs.select("run", "matrix", "control")
+    gap, error = (value.median() - 1).abs(), value.std() / pl.len().sqrt()
+    plain = (gap > pl.max_horizontal(_OFF_LEVEL, _PLAINLY * error)) & (value.median() > _OFF_LEVEL)
+    level = pl.when(pl.len() >= _FEWEST_CONTROLS).then(
+        pl.when(plain).then(value.median()).otherwise(1)
+    )
+    own = joined(runs, "control", [grouped.controls.group_by("control").agg(own=level)])
+    few = own.filter(pl.col("own").is_null()).join(grouped.controls, "control")
+    pooled = few.unique(["matrix", "row"]).group_by("matrix").agg(pooled=level)
+    return joined(own, "matrix", [pooled]).select(
+        "run", untreated=pl.coalesce("own", "pooled", 1.0)
+    )
+
+
+def _relative(grouped: Matrices, levels: pl.DataFrame) -> Matrices:
+    if (levels["untreated"] == 1).all():
+        return grouped
+    uses = pl.concat(
+        levels.with_columns(curve=grouped.runs[f"curve{slot}"]) for slot in grouped.slots
+    )
+    of_curves = uses.group_by("curve").agg(pl.col("untreated").median())
+    combinations, singles = (
+        joined(wells, key, [own])
+        .with_columns(pl.col("viability") / pl.col("untreated"))
+        .drop("untreated")
+        for wells, key, own in (
+            (grouped.combinations, "run", levels),
+            (grouped.singles, "curve", of_curves),
+        )
+    )
+    return replace(grouped, combinations=combinations, singles=singles)
 
 
 def _fit(points: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
@@ -206,6 +246,7 @@ def _matrix_scores(grouped: Matrices, runs: pl.DataFrame, curves: pl.DataFrame) 
         pl.col("^low.$").min(),
         pl.col("^high.$", "^curve.$").max(),
         pl.col("unscored", "beyond", "^rises.$").any(),
+        rescaled=(pl.col("untreated") != 1).any(),
     )
     table = grouped.matrices.join(summary, "matrix", maintain_order="left")
     for_each_drug = (
@@ -246,6 +287,7 @@ def _reasons(slots: list[int]) -> list[pl.Expr]:
     )
     curved = pl.col("ri1").is_not_null() & pl.col("ri2").is_not_null() & ~triple
     others = {
+        "Untreated wells are not at 1, so scores are relative to them.": pl.col("rescaled"),
         "Loewe, ZIP, CSS and the surface model are for two drugs.": triple,
         "Doses that were not measured alone have no Bliss or HSA.": pl.col("unscored") & measured,
         "ZIP and CSS need two combinations in a row or column.": curved & pl.col("zip").is_null(),

@@ -34,6 +34,7 @@ from isobole.synergy.noise_kernels import (
     PER_LINK1,
     PER_LINK2,
     SECOND,
+    SHARE,
     Noise,
     log_likelihood,
 )
@@ -41,12 +42,14 @@ from isobole.synergy.noise_kernels import (
 # The first four take two places, one for each drug, as does LINK. BOTTOM is a logit, MIDPOINT a
 # log10 dose, LINK and SHIFT themselves; the others are logs.
 BOTTOM, SLOPE, MIDPOINT, MIDPOINT_VARIANCE, LINK = 0, 2, 4, 6, 8
-NOISE, NOISE_RATIO, LENGTH, AMPLITUDE, ALPHA, SHIFT, SCALARS = range(10, 17)
+NOISE, NOISE_RATIO, LENGTH, AMPLITUDE, ALPHA, SHIFT, UNTREATED, SCALARS = range(10, 18)
 
 NORMAL_PRIOR, GAMMA_PRIOR, BETA_PRIOR = range(3)
 
-# A place's rows: viability, 1 less it, 1 less the dose's effect, and the gradient by viability.
-_ALIVE, _LOST, _REST, _BY_ALIVE, _PLACE_ROWS = range(5)
+# A single agent's curve is a product of two parts: one that kills and one that raises the signal.
+# A place's rows: the first part, 1 less it, the second, the dose's effect, 1 less that, and the
+# gradients by the two parts.
+_ALIVE, _LOST, _RAISED, _EFFECT, _REST, _BY_ALIVE, _BY_RAISED, _PLACE_ROWS = range(8)
 
 
 class Target(NamedTuple):
@@ -65,6 +68,8 @@ class Target(NamedTuple):
     free: Integers
     priors: Floats
     """For each free scalar: a family and its three numbers."""
+    gains: Floats
+    """A curve ends at S(BOTTOM) + gain exp(BOTTOM), so with any gain it may end above 1."""
     kernel: int
     noise: Noise
     constant: float
@@ -105,33 +110,39 @@ def _scalar_priors(free: Integers, priors: Floats, scalars: Rows, by_scalars: Ro
 
 
 @lean
-def _curves(x: Floats, doses1: int, scalars: Rows, curves: Rows) -> None:
+def _curves(target: Target, scalars: Rows, curves: Rows) -> None:
+    x, doses1 = target.x, target.doses1
     for drug in range(2):
         bottom, drop = logistic(scalars[BOTTOM + drug])
-        steepness = LN10 * exp(scalars[SLOPE + drug])
+        rise, steepness = target.gains[drug] * bottom / drop, LN10 * exp(scalars[SLOPE + drug])
         for place in range(doses1 * drug, len(x) if drug else doses1):
             effect, rest = logistic(steepness * (x[place] - scalars[MIDPOINT + drug]))
-            at = curves + _PLACE_ROWS * place
-            at[_ALIVE], at[_LOST] = bottom + drop * rest, drop * effect
-            at[_REST], at[_BY_ALIVE] = rest, 0.0
-    untreated = curves + _PLACE_ROWS * len(x)
-    untreated[_ALIVE], untreated[_LOST], untreated[_BY_ALIVE] = 1.0, 0.0, 0.0
+            at, raised = curves + _PLACE_ROWS * place, 1.0 + rise * effect
+            inverse = 1.0 / raised
+            at[_ALIVE] = (bottom + drop * rest + rise * effect) * inverse
+            at[_LOST], at[_RAISED] = drop * effect * inverse, raised
+            at[_EFFECT], at[_REST], at[_BY_ALIVE], at[_BY_RAISED] = effect, rest, 0.0, 0.0
+    none = curves + _PLACE_ROWS * len(x)
+    none[_ALIVE], none[_LOST], none[_RAISED] = 1.0, 0.0, 1.0
+    none[_BY_ALIVE], none[_BY_RAISED] = 0.0, 0.0
 
 
 @lean
-def _pull_back_curves(
-    x: Floats, doses1: int, scalars: Rows, curves: Rows, by_scalars: Rows
-) -> None:
+def _pull_back_curves(target: Target, scalars: Rows, curves: Rows, by_scalars: Rows) -> None:
+    x, doses1 = target.x, target.doses1
     for drug in range(2):
         by_bottom = by_logit = by_logit_and_dose = spread(0.0)
+        bottom, drop = logistic(scalars[BOTTOM + drug])
+        rise, steepness = target.gains[drug] * bottom / drop, LN10 * exp(scalars[SLOPE + drug])
         for place in range(doses1 * drug, len(x) if drug else doses1):
             at = curves + _PLACE_ROWS * place
-            pull = at[_BY_ALIVE] * at[_LOST]
-            by_bottom += pull
-            by_logit -= pull * at[_REST]
-            by_logit_and_dose -= pull * at[_REST] * (x[place] - scalars[MIDPOINT + drug])
-        steepness = LN10 * exp(scalars[SLOPE + drug])
-        by_scalars[BOTTOM + drug] += by_bottom * logistic(scalars[BOTTOM + drug])[0]
+            killing = at[_BY_ALIVE] * at[_LOST]
+            raising = rise * at[_EFFECT] * (at[_BY_RAISED] + killing / at[_RAISED])
+            by_bottom += killing * bottom + raising
+            pull = (raising - killing) * at[_REST]
+            by_logit += pull
+            by_logit_and_dose += pull * (x[place] - scalars[MIDPOINT + drug])
+        by_scalars[BOTTOM + drug] += by_bottom
         by_scalars[SLOPE + drug] += steepness * by_logit_and_dose
         by_scalars[MIDPOINT + drug] -= steepness * by_logit
 
@@ -139,38 +150,54 @@ def _pull_back_curves(
 @lean
 def _means(cells: Integers, scalars: Rows, curves: Rows, field: Rows, means: Rows) -> None:
     """For each cell, the rows that `log_likelihood` reads and the derivatives of `link`."""
-    for cell in range(len(cells)):
-        first = curves + _PLACE_ROWS * cells[cell, FIRST]
-        second = curves + _PLACE_ROWS * cells[cell, SECOND]
-        at, entry, p = means + CELL_ROWS * cell, cells[cell, ENTRY], first[_ALIVE] * second[_ALIVE]
-        if entry < 0:
-            at[MEAN], at[PER_BLISS], at[CELL_SHIFT] = p, 1.0, 0.0
-        else:
-            at[CELL_SHIFT] = scalars[SHIFT]
-            q = first[_LOST] + first[_ALIVE] * second[_LOST]
-            linked = link(p, q, field[entry], scalars[LINK], scalars[LINK + 1])
-            at[MEAN], at[PER_BLISS], at[PER_LINK1], at[PER_LINK2] = linked
-
-
-@lean
-def _pull_back_means(
-    cells: Integers, scalars: Rows, curves: Rows, field: Rows, means: Rows, by_field: Rows
-) -> tuple[Lanes, Lanes, Lanes]:
-    """Hand each cell's gradient to its curves and the field. Gives those of link and shift."""
-    by_b1 = by_b2 = by_shift = spread(0.0)
+    untreated = exp(scalars[UNTREATED])
     for cell in range(len(cells)):
         first = curves + _PLACE_ROWS * cells[cell, FIRST]
         second = curves + _PLACE_ROWS * cells[cell, SECOND]
         at, entry = means + CELL_ROWS * cell, cells[cell, ENTRY]
-        first[_BY_ALIVE] += at[BY_MEAN] * at[PER_BLISS] * second[_ALIVE]
-        second[_BY_ALIVE] += at[BY_MEAN] * at[PER_BLISS] * first[_ALIVE]
+        p, ceiling = first[_ALIVE] * second[_ALIVE], untreated * first[_RAISED] * second[_RAISED]
+        if entry < 0:
+            at[SHARE], at[PER_BLISS], at[CELL_SHIFT] = p, 1.0, 0.0
+        else:
+            at[CELL_SHIFT] = scalars[SHIFT]
+            q = first[_LOST] + first[_ALIVE] * second[_LOST]
+            linked = link(p, q, field[entry], scalars[LINK], scalars[LINK + 1])
+            at[SHARE], at[PER_BLISS], at[PER_LINK1], at[PER_LINK2] = linked
+        at[MEAN] = ceiling * at[SHARE]
+
+
+@lean
+def _pull_back_means(
+    cells: Integers,
+    scalars: Rows,
+    curves: Rows,
+    field: Rows,
+    means: Rows,
+    by_field: Rows,
+    by_scalars: Rows,
+) -> None:
+    """Hand each cell's gradient to its curves, the field and the scalars."""
+    by_b1 = by_b2 = by_shift = by_untreated = spread(0.0)
+    untreated = exp(scalars[UNTREATED])
+    for cell in range(len(cells)):
+        first = curves + _PLACE_ROWS * cells[cell, FIRST]
+        second = curves + _PLACE_ROWS * cells[cell, SECOND]
+        at, entry = means + CELL_ROWS * cell, cells[cell, ENTRY]
+        by_untreated += at[BY_MEAN] * at[MEAN]
+        by_relative = at[BY_MEAN] * untreated
+        by_share = by_relative * first[_RAISED] * second[_RAISED]
+        first[_BY_RAISED] += by_relative * at[SHARE] * second[_RAISED]
+        second[_BY_RAISED] += by_relative * at[SHARE] * first[_RAISED]
+        first[_BY_ALIVE] += by_share * at[PER_BLISS] * second[_ALIVE]
+        second[_BY_ALIVE] += by_share * at[PER_BLISS] * first[_ALIVE]
         if entry >= 0:
             by_shift += at[CELL_SHIFT]
-            per_field = scalars[LINK] * at[PER_LINK1] + scalars[LINK + 1] * at[PER_LINK2]
-            by_field[entry] = at[BY_MEAN] * per_field
-            by_b1 += at[BY_MEAN] * at[PER_LINK1] * field[entry]
-            by_b2 += at[BY_MEAN] * at[PER_LINK2] * field[entry]
-    return by_b1, by_b2, by_shift
+            by_link1, by_link2 = by_share * at[PER_LINK1], by_share * at[PER_LINK2]
+            by_field[entry] = scalars[LINK] * by_link1 + scalars[LINK + 1] * by_link2
+            by_b1 += by_link1 * field[entry]
+            by_b2 += by_link2 * field[entry]
+    by_scalars[LINK], by_scalars[LINK + 1] = by_b1, by_b2
+    by_scalars[SHIFT], by_scalars[UNTREATED] = by_shift, by_untreated
 
 
 @lean
@@ -205,7 +232,7 @@ def _log_density(target: Target, parameters: Rows, gradient: Rows) -> Lanes:
     scalars = rows(target.scratch)
     by_scalars, curves = scalars + SCALARS, scalars + 2 * SCALARS
     _unpack(target.fixed, free, parameters, scalars)
-    _curves(target.x, target.doses1, scalars, curves)
+    _curves(target, scalars, curves)
     left, right, half, field = _field(
         target, n1, n2, scalars, white, curves + _PLACE_ROWS * (len(target.x) + 1)
     )
@@ -220,10 +247,8 @@ def _log_density(target: Target, parameters: Rows, gradient: Rows) -> Lanes:
     value, by_scalars[NOISE], by_scalars[NOISE_RATIO] = log_likelihood(
         target.noise, cells, target.viability, scalars[NOISE], scalars[NOISE_RATIO], means
     )
-    by_scalars[LINK], by_scalars[LINK + 1], by_scalars[SHIFT] = _pull_back_means(
-        cells, scalars, curves, field, means, by_field
-    )
-    _pull_back_curves(target.x, target.doses1, scalars, curves, by_scalars)
+    _pull_back_means(cells, scalars, curves, field, means, by_field, by_scalars)
+    _pull_back_curves(target, scalars, curves, by_scalars)
     pull_back_left(left, half, by_field, n1, n2, by_factor)
     by_amplitude, length1, alpha1 = pull_back_factor(left, by_factor, n1, exp(scalars[AMPLITUDE]))
     pull_back_right(right, white, by_field, n1, n2, by_factor, by_white)
@@ -268,7 +293,7 @@ def evaluate(target: Target, points: Floats, values: Floats, gradients: Floats) 
 def fill_surface(
     target: Target, draws: Floats, random: np.random.Generator, white: Floats, out: Floats
 ) -> None:
-    """Each draw's viability at every pair of places, into `out`: (places, places, all draws).
+    """Each draw's share of the untreated level, into `out`: (places, places, all draws).
 
     `white`, of shape (places, places, lanes), is scratch space.
     """
@@ -286,7 +311,8 @@ def fill_surface(
                     else:
                         white[i, j, lane] = random.standard_normal()
         _unpack(target.fixed, target.free, parameters, scalars)
-        _curves(target.x, n1, scalars, curves)
+        _curves(target, scalars, curves)
+        shift = scalars[SHIFT] * exp(-scalars[UNTREATED])
         field = _field(target, n1, n2, scalars, rows(white), curves + _PLACE_ROWS * (n1 + n2 + 1))[
             3
         ]
@@ -295,4 +321,5 @@ def fill_surface(
                 first, second = curves + _PLACE_ROWS * i, curves + _PLACE_ROWS * (n1 + j)
                 p, q = first[_ALIVE] * second[_ALIVE], first[_LOST] + first[_ALIVE] * second[_LOST]
                 f = link(p, q, field[i * n2 + j], scalars[LINK], scalars[LINK + 1])[0]
-                rows(out)[(i * n2 + j) * count + n] = min(max(f + scalars[SHIFT], 0.0), 1.0)
+                ceiling = first[_RAISED] * second[_RAISED]
+                rows(out)[(i * n2 + j) * count + n] = min(max(ceiling * f + shift, 0.0), ceiling)

@@ -7,6 +7,7 @@ import polars as pl
 
 from isobole.numerics.arrays import Floats, Integers
 from isobole.synergy.fit import Wells
+from isobole.wells.direction import has_ceiling
 from isobole.wells.matrices import Matrices, offsets
 from isobole.wells.names import folded
 from isobole.wells.schema import EMPTY, POSITIVE
@@ -20,6 +21,8 @@ class Experiment(NamedTuple):
     runs: tuple[Wells, ...]
     """The parts that are fitted apart, each with its single agents and untreated wells."""
     noise_ratio: float | None
+    ceiling: bool = True
+    """Whether the readout has a greatest possible effect, without which Bliss is undefined."""
 
     def pooled(self) -> Wells:
         return Wells(*map(np.concatenate, zip(*self.runs, strict=True)))
@@ -29,7 +32,7 @@ class Experiments:
     """Builds one matrix's experiment at a time, since single agents are shared by many."""
 
     def __init__(self, grouped: Matrices, wells: pl.DataFrame, *, paper: bool) -> None:
-        self._paper = paper
+        self._paper, self._ceiling = paper, has_ceiling(wells)
         self._names = grouped.matrices.select("sample", "drug1", "drug2")
         self._first_runs = offsets(grouped.runs["matrix"], grouped.matrices.height)
         links = grouped.runs.select("run", "curve1", "curve2", "control").cast(pl.Int64)
@@ -61,6 +64,7 @@ class Experiments:
             self._names.row(matrix),
             tuple(Wells(*run[:3]) for run in runs),
             None if np.isnan(ratio) else float(ratio),
+            self._ceiling,
         )
         return experiment, np.concatenate([run[3] for run in runs]).astype(np.uint32)
 

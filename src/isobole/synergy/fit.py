@@ -14,12 +14,14 @@ from isobole.numerics.nuts import CHAINS, Effort, sample
 from isobole.synergy import density_kernels as density
 from isobole.synergy.density_kernels import Target
 from isobole.synergy.field_kernels import KERNELS
-from isobole.synergy.model import Prior, SurfaceModel, robust_tail, scalar_priors
+from isobole.synergy.model import GAIN, FirstLook, Prior, SurfaceModel, robust_tail, scalar_priors
 from isobole.synergy.noise_kernels import LIKELIHOODS, STUDENT_DEGREES, Noise
 
 _NARROWEST_RANGE = 2.0  # Decades. A narrower range of doses is stretched to this.
 _NOISE_FLOOR = 0.01  # Clipped or copied values would otherwise drive the noise to zero.
 _MOST_REPLICATES = 32
+_RAISED = 1.06
+_LEAST_LEVEL = 0.1
 
 
 class Wells(NamedTuple):
@@ -91,18 +93,22 @@ class Fit:
         return values
 
     def curves(self) -> Floats:
-        """For each drug: the lower asymptote, the slope and log10 EC50, in the doses' own unit."""
-        scalars = self.scalars()
+        """For each drug: the level that it ends at, the slope and log10 EC50 in the doses' unit."""
+        scalars, gains = self.scalars(), self.problem.target.gains
         return np.array(
             [
                 (
-                    (1 + np.tanh(scalars[density.BOTTOM + drug] / 2)) / 2,
+                    (1 + np.tanh(scalars[density.BOTTOM + drug] / 2)) / 2
+                    + gains[drug] * np.exp(scalars[density.BOTTOM + drug]),
                     np.exp(scalars[density.SLOPE + drug]) * axis.stretch,
                     scalars[density.MIDPOINT + drug] / axis.stretch + axis.centre,
                 )
                 for drug, axis in enumerate(self.problem.axes)
             ]
         )
+
+    def untreated(self) -> Floats:
+        return np.exp(self.scalars()[density.UNTREATED])
 
     def noise(self) -> Floats:
         """The squared scale of a well's noise is the first of these plus the second times f."""
@@ -112,7 +118,7 @@ class Fit:
         return np.array([scale * ratio + noise.floor, scale])
 
     def surface(self, doses1: Floats, doses2: Floats, random: np.random.Generator) -> Floats:
-        """Viability at every pair of these positive doses."""
+        """Viability, as a share of the untreated level, at every pair of these positive doses."""
         problem = self.problem
         order1, order2 = map(_combined_first, problem.combined, (doses1, doses2))
         target = problem.target._replace(
@@ -140,7 +146,8 @@ def pose(
     place2 = np.where(wells.dose2 > 0, place2 + len(order1), none)
     cells, viability = _cells(np.array([place1, place2, entry]), wells.viability, model)
 
-    scalars = sorted(scalar_priors(model, measured_ratio).items())
+    look = FirstLook() if model.paper else _first_look(wells)
+    scalars = sorted(scalar_priors(model, measured_ratio, look).items())
     priors = {place: prior for place, prior in scalars if isinstance(prior, Prior)}
     field_size = len(combined[0]) * len(combined[1])
     target = Target(
@@ -153,6 +160,7 @@ def pose(
         fixed=np.array([0.0 if isinstance(prior, Prior) else prior for _, prior in scalars]),
         free=np.array(list(priors)),
         priors=np.array([prior.numbers for prior in priors.values()], float),
+        gains=GAIN * np.array(look.rises),
         kernel=KERNELS.index(model.kernel),
         noise=_noise(model),
         constant=sum(prior.constant for prior in priors.values())
@@ -166,6 +174,24 @@ def pose(
     start = np.array([*starts.values(), *[0.0] * field_size])
     scales = np.array([*(prior.scale for prior in priors.values()), *[0.3] * field_size])
     return Problem(target, axes, combined, start, scales)
+
+
+def _first_look(wells: Wells) -> FirstLook:
+    """A curve that might either rise or fall has two modes, which short chains do not cross."""
+    series = []
+    for dose, other in ((wells.dose1, wells.dose2), (wells.dose2, wells.dose1)):
+        alone = (dose > 0) & (other == 0)
+        level = np.unique(dose[alone], return_inverse=True)[1]
+        series.append(np.bincount(level, wells.viability[alone]) / np.bincount(level))
+    controls = wells.viability[(wells.dose1 == 0) & (wells.dose2 == 0)]
+    lowest = sorted(float(means[0]) for means in series)
+    if len(controls):
+        farthest = max(float(np.median(controls)), _LEAST_LEVEL)
+        untreated = farthest if len(controls) > 2 else sorted([1, lowest[1], farthest])[1]
+    else:  # Drugs can only be told from a level below 1 by untreated wells.
+        untreated = farthest = max(lowest[0], 1)
+    rises = (min(m[len(m) // 2 :].mean(), m[-1]) > _RAISED * untreated for m in series)
+    return FirstLook(untreated, farthest, tuple(map(bool, rises)))
 
 
 def _combined_first(combined: Floats, doses: Floats) -> Floats:

@@ -13,7 +13,12 @@ from isobole.synergy.noise_kernels import LIKELIHOODS
 
 PAPER_NOISE_RATIO = 0.005
 
+GAIN = math.exp(-5)
+"""For a drug that raises the signal. It is small, so that such a curve hardly kills."""
+
 _SHIFT_SD = 0.1
+_UNTREATED_SD, _BY_CHANCE = 0.02, 0.04
+_USUAL_RISE = 0.15
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,16 @@ def surface_model(preset: str | None = None, **changes: Any) -> SurfaceModel:
     return replace(choose("preset", preset or "default", presets), **given)
 
 
+class FirstLook(NamedTuple):
+    """What a run's untreated wells and single agents suggest, before any fit."""
+
+    untreated: float = 1.0
+    farthest: float = 1.0
+    """How far from 1 the untreated level could be."""
+    rises: tuple[bool, ...] = (False, False)
+    """Whether each drug raises the signal."""
+
+
 class Prior(NamedTuple):
     """A density for an unconstrained scalar u, and where to start looking."""
 
@@ -87,7 +102,9 @@ def _beta(a: float, b: float, power: float, start: float) -> Prior:
     return Prior((density.BETA_PRIOR, a, b, power), constant, start, 0.4)
 
 
-def scalar_priors(model: SurfaceModel, measured_ratio: float | None) -> dict[int, Prior | float]:
+def scalar_priors(
+    model: SurfaceModel, measured_ratio: float | None, look: FirstLook
+) -> dict[int, Prior | float]:
     """Each scalar's prior, or its fixed value. `measured_ratio` is lambda from the controls."""
     for_each_drug: dict[int, Prior | float] = {
         density.BOTTOM: _beta(1, 1.25, 1, start=-1) if model.lower_asymptote else -math.inf,
@@ -97,13 +114,26 @@ def scalar_priors(model: SurfaceModel, measured_ratio: float | None) -> dict[int
         density.MIDPOINT_VARIANCE: _gamma(3, 2, -1),
         density.LINK: _normal(1, 0.1) if model.interaction else 1.0,
     }
+    raised = {
+        density.BOTTOM + drug: _normal(math.log(_USUAL_RISE / GAIN), 1.25)
+        for drug, rises in enumerate(look.rises)
+        if rises
+    }
     return {
         **{place + drug: prior for place, prior in for_each_drug.items() for drug in (0, 1)},
+        **raised,
         density.NOISE: _beta(0.5, 0.5, 2, start=-2),  # Half-Cauchy.
         density.NOISE_RATIO: _noise_ratio_prior(model, measured_ratio),
         density.SHIFT: _normal(0, _SHIFT_SD) if model.interaction and not model.paper else 0.0,
+        density.UNTREATED: 0.0 if model.paper else _untreated_prior(look),
         **_field_priors(model),
     }
+
+
+def _untreated_prior(look: FirstLook) -> Prior:
+    """Narrow unless the wells say otherwise. Heavy tails would do the same, with two modes."""
+    sd = math.hypot(_UNTREATED_SD, 2 * max(abs(math.log(look.farthest)) - _BY_CHANCE, 0))
+    return _normal(0, sd)._replace(start=math.log(look.untreated), scale=_UNTREATED_SD)
 
 
 def _noise_ratio_prior(model: SurfaceModel, measured: float | None) -> Prior | float:

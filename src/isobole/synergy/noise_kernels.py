@@ -14,10 +14,11 @@ _NORMAL, _STUDENT, _ = range(len(LIKELIHOODS))
 STUDENT_DEGREES = 4.0
 
 # A cell's columns: two places (len(x) for no drug), its entry of the field or -1, and the end of
-# its wells. Then its rows: f and the gradient by it; the derivatives of f by Bliss's value and by
-# the link's two arguments; and what is added to f in the wells' mean, which becomes its gradient.
+# its wells. Then its rows: f and the gradient by it; f as a share of its ceiling, and that share's
+# derivatives by Bliss's value and by the link's two arguments; and what is added to f in the wells'
+# mean, which becomes its gradient.
 FIRST, SECOND, ENTRY, END = range(4)
-MEAN, BY_MEAN, PER_BLISS, PER_LINK1, PER_LINK2, _PRECISION, CELL_SHIFT, CELL_ROWS = range(8)
+MEAN, BY_MEAN, SHARE, PER_BLISS, PER_LINK1, PER_LINK2, _PRECISION, CELL_SHIFT, CELL_ROWS = range(9)
 
 _FACTORS_A_LOG = 12  # A product of this many cannot leave the range of a float.
 

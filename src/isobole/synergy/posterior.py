@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from isobole.errors import InputError
-from isobole.numerics.arrays import Flags, Floats, Integers
+from isobole.numerics.arrays import Flags, Floats
 from isobole.numerics.bridge import log_evidence
 from isobole.numerics.diagnostics import convergence
 from isobole.numerics.nuts import CHAINS, Effort
@@ -30,7 +30,7 @@ QUICK = (Effort((10, 14, 20, 6), 50, 0.75, 4),)
 USUAL = (
     Effort((20, 30, 40, 50, 20), 300, 0.85, 5, stretches=3),
     Effort((30, 50, 80, 120, 40), 800, 0.9, 9, stretches=2),
-    Effort((40, 80, 120, 200, 60), 2500, 0.95, 9),
+    Effort((40, 80, 120, 200, 60), 2500, 0.95, 9, stretches=3),
 )
 THOROUGH = (
     Effort((20, 30, 50, 100, 40), 2000, 0.9, 9),
@@ -43,13 +43,13 @@ _WORTH_EXTENDING = 0.4  # The share of GOOD_ESS from which running on beats star
 
 
 class Surface(NamedTuple):
-    """Draws of viability, of shape (doses of drug 1, doses of drug 2, draws)."""
+    """Draws of viability as a share of the untreated level, of shape (doses, doses, draws)."""
 
     doses1: Floats
     doses2: Floats
     viability: Floats
     bliss: Floats
-    """What the single agents lead one to expect."""
+    """What the single agents lead one to expect. For a fold change this is by Loewe."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,7 +70,8 @@ class Posterior:
     def draws(self) -> pl.DataFrame:
         """One row a draw, with the parameters and every summary."""
         chain = np.arange(len(self.synergy)) % CHAINS
-        return pl.DataFrame({"chain": chain, **self.quantities(), "synergy_loewe": self.loewe()})
+        loewe = self.excess(self.loewe_grid()).mean(axis=0)
+        return pl.DataFrame({"chain": chain, **self.quantities(), "synergy_loewe": loewe})
 
     def surface(
         self, doses1: Sequence[float] | None = None, doses2: Sequence[float] | None = None
@@ -120,13 +121,21 @@ class Posterior:
         return self._mean_of(self.run_surfaces)
 
     @cached_property
-    def scored(self) -> tuple[Integers, ...]:
+    def scored(self) -> Flags:
         """The cells that `synergy` is the mean of."""
-        return np.nonzero(self.measured.any(axis=0) | self.model.paper)
+        return np.asarray(self.measured.any(axis=0) | self.model.paper)
 
     @cached_property
     def synergy(self) -> Floats:
-        return 100 * (self.grid.bliss[self.scored] - self.grid.viability[self.scored]).mean(axis=0)
+        return self.excess(self.grid.bliss).mean(axis=0)
+
+    def excess(self, expected: Floats, every: int = 1) -> Floats:
+        """Points beyond a reference that has every so many draws: (scored cells, draws)."""
+        return 100 * (expected[self.scored] - self.grid.viability[..., ::every][self.scored])
+
+    @cached_property
+    def untreated(self) -> Floats:
+        return _mean([fit.untreated() for fit in self.fits])
 
     @cached_property
     def diagnostics(self) -> tuple[float, float, int]:
@@ -142,13 +151,12 @@ class Posterior:
         """Draws of the summaries, but for Loewe's, and of the parameters."""
         grid, (axis1, axis2) = self.grid, self.axes
         weights = 100 * np.outer(_trapezoid(axis1.doses), _trapezoid(axis2.doses)).ravel()
-        stronger = np.minimum(
-            self.single_agent(1, axis1.doses)[:, None], self.single_agent(2, axis2.doses)
-        )
+        stronger = self.hsa_grid
         f, p, hsa = (a.reshape(len(weights), -1) for a in (grid.viability, grid.bliss, stronger))
         found = {
             "synergy": self.synergy,
-            "synergy_hsa": 100 * (stronger[self.scored] - grid.viability[self.scored]).mean(axis=0),
+            "synergy_hsa": self.excess(stronger).mean(axis=0),
+            "untreated": self.untreated,
             "rvus_f": 100 - weights @ f,
             "rvus_p0": 100 - weights @ p,
         }
@@ -165,16 +173,30 @@ class Posterior:
         names = "noise_sd", "noise_ratio", "length_scale", "amplitude"
         return found | dict(zip(names, scalars, strict=True))
 
-    def loewe(self, every: int = 1) -> Floats:
-        """Like `synergy`, against Loewe additivity, for every so many draws."""
-        x1, x2 = (
-            np.log10(a.doses[at])[:, None] for a, at in zip(self.axes, self.scored, strict=True)
-        )
-        expected = []
-        for pair in self.curves:
+    @cached_property
+    def hsa_grid(self) -> Floats:
+        x1, x2 = np.log10(self.axes[0].doses)[:, None, None], np.log10(self.axes[1].doses)[:, None]
+        return _by_runs([np.minimum(a.at(x1), b.at(x2)) for a, b in self.curves], self.measured)
+
+    def loewe_grid(self, every: int = 1) -> Floats:
+        """What Loewe additivity expects at the scored cells, for every so many draws."""
+        at = np.nonzero(self.scored)
+        x1, x2 = (np.log10(axis.doses[n])[:, None] for axis, n in zip(self.axes, at, strict=True))
+        grids = np.full((len(self.fits), *self.grid.viability[..., ::every].shape), np.nan)
+        for grid, pair in zip(grids, self.curves, strict=True):
             first, second = (Curve(*(np.asarray(a)[::every] for a in curve[:3])) for curve in pair)
-            expected.append(loewe(first, x1, second, x2, halvings=13))
-        return 100 * (_mean(expected) - self.grid.viability[..., ::every][self.scored]).mean(axis=0)
+            grid[at] = _additive(first, x1, second, x2)
+        return _by_runs(list(grids), self.measured)
+
+    def predicted(self, run: int) -> tuple[Floats, Floats]:
+        """The mean and the scale of each of a run's wells, as it was read: (wells, draws)."""
+        wells, fit, surface = self.experiment.runs[run], self.fits[run], self.run_surfaces[run]
+        doses = surface.doses1, surface.doses2
+        alone = (c.at(np.log10(d)[:, None]) for c, d in zip(self.curves[run], doses, strict=True))
+        at = (np.searchsorted(d, own, "right") for d, own in zip(doses, wells[:2], strict=True))
+        mean = with_edges(surface.viability, *alone)[tuple(at)] * fit.untreated()
+        offset, gain = fit.noise()
+        return mean, np.sqrt(offset + gain * mean)
 
     @cached_property
     def curves(self) -> list[list[Curve]]:
@@ -183,9 +205,11 @@ class Posterior:
     def _run_surfaces(self, doses1: Floats, doses2: Floats) -> list[Surface]:
         random, surfaces = self.random("surface"), []
         for fit, (first, second) in zip(self.fits, self.curves, strict=True):
-            bliss = first.at(np.log10(doses1)[:, None, None]) * second.at(np.log10(doses2)[:, None])
+            x1, x2 = np.log10(doses1)[:, None, None], np.log10(doses2)[:, None]
+            bliss = first.at(x1) * second.at(x2)
             viability = fit.surface(doses1, doses2, random) if self.model.interaction else bliss
-            surfaces.append(Surface(doses1, doses2, viability, bliss))
+            expected = bliss if self.experiment.ceiling else _additive(first, x1, second, x2)
+            surfaces.append(Surface(doses1, doses2, viability, expected))
         return surfaces
 
     def _measured_at(self, doses1: Floats, doses2: Floats) -> Flags:
@@ -197,15 +221,23 @@ class Posterior:
         )
 
     def _mean_of(self, surfaces: list[Surface]) -> Surface:
-        first = surfaces[0]
-        if len(surfaces) == 1:
-            return first
-        weights = run_weights(self._measured_at(first.doses1, first.doses2))[..., None]
-        pairs = list(zip(weights, surfaces, strict=True))
-        return first._replace(
-            viability=_sum([weight * run.viability for weight, run in pairs]),
-            bliss=_sum([weight * run.bliss for weight, run in pairs]),
-        )
+        doses1, doses2, *_ = surfaces[0]
+        measured = self._measured_at(doses1, doses2)
+        viability, bliss = ([run[n] for run in surfaces] for n in (2, 3))
+        return Surface(doses1, doses2, _by_runs(viability, measured), _by_runs(bliss, measured))
+
+
+def _by_runs(grids: list[Floats], measured: Flags) -> Floats:
+    if len(grids) == 1:
+        return grids[0]
+    return _sum([w[..., None] * grid for w, grid in zip(run_weights(measured), grids, strict=True)])
+
+
+def with_edges(interior: Floats, first: Floats, second: Floats) -> Floats:
+    """A grid with a first row and column for the single agents, and 1 for no drug."""
+    whole = np.ones((len(first) + 1, len(second) + 1, *interior.shape[2:]), np.float32)
+    whole[1:, 0], whole[0, 1:], whole[1:, 1:] = first, second, interior
+    return whole
 
 
 def run_weights(measured: Flags) -> Floats:
@@ -235,6 +267,17 @@ def fit_posterior(
             if not (is_smooth and ess >= _WORTH_EXTENDING * GOOD_ESS):
                 break
     return posterior
+
+
+def _additive(first: Curve, x1: Floats, second: Curve, x2: Floats) -> Floats:
+    """Loewe's expectation. It has none for a drug that raises the signal, and HSA stands in."""
+    expected = loewe(first, x1, second, x2, halvings=12)
+    raised = (first.bottom > 1) | (second.bottom > 1)
+    return (
+        np.where(raised, np.minimum(first.at(x1), second.at(x2)), expected)
+        if raised.any()
+        else expected
+    )
 
 
 def _sum(arrays: list[Floats]) -> Floats:

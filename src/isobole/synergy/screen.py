@@ -18,10 +18,11 @@ from isobole.synergy.experiments import Experiment, Experiments
 from isobole.synergy.model import SurfaceModel
 from isobole.synergy.posterior import QUICK, fit_posterior
 from isobole.synergy.summary import COLUMNS, Summary, summarise
+from isobole.wells.frames import joined
 
 _MATRICES_A_TASK, _QUICK_MATRICES_A_TASK = 4, 64
 _MATRICES_A_CHUNK = 4096
-_COUNTS = ("wells", "runs", "slot", "divergences", "attempts")
+_COUNTS = ("wells", "runs", "part", "slot", "divergences", "attempts")
 
 
 class Settings(NamedTuple):
@@ -38,6 +39,9 @@ class ScreenFits:
     matrices: pl.DataFrame
     runs: pl.DataFrame
     """With `run`, which is the matrix's first where its runs were pooled."""
+    parts: pl.DataFrame
+    """With `run` too."""
+    regions: pl.DataFrame
     cells: pl.DataFrame
     curves: pl.DataFrame
     outlier_rows: Integers
@@ -108,7 +112,7 @@ def _fit_one(settings: Settings, experiment: Experiment) -> list[bytes] | str:
 def _collected(
     experiments: Experiments, store: Finished, keys: dict[int, bytes], failures: dict[int, str]
 ) -> ScreenFits:
-    names = ("matrix", "runs", "cells", "curves")
+    names = ("matrix", "runs", "parts", "regions", "cells", "curves")
     chunks: dict[str, list[pl.DataFrame]] = {name: [] for name in names}
     outlier_rows: list[Integers] = [np.empty(0, np.uint32)]
     runs: list[int] = []
@@ -124,9 +128,13 @@ def _collected(
             if fit.outliers.size:
                 outlier_rows.append(experiments.build(matrix)[1][fit.outliers.astype(int)])
     tables = {name: pl.concat(parts) for name, parts in chunks.items()}
+    numbered = tables["runs"].with_columns(run=pl.Series(runs, dtype=pl.UInt32))
+    firsts = numbered.group_by("matrix").agg(pl.col("run").min())
     return ScreenFits(
         tables["matrix"],
-        tables["runs"].with_columns(run=pl.Series(runs, dtype=pl.UInt32)),
+        numbered,
+        joined(tables["parts"], "matrix", [firsts]).with_columns(pl.col("run") + pl.col("part")),
+        tables["regions"],
         tables["cells"],
         tables["curves"],
         np.unique(np.concatenate(outlier_rows)),
@@ -138,8 +146,9 @@ def _table(name: str, matrices: list[int], parts: list[Floats]) -> pl.DataFrame:
     columns = COLUMNS[name]
     values = np.vstack([np.empty((0, len(columns))), *parts])
     table = pl.DataFrame(values, schema=list(columns), orient="row").fill_nan(None)
-    compact = name in ("cells", "curves")
+    compact = name not in ("matrix", "runs")
     kinds: dict[str, Any] = {c: pl.Float32 for c in columns if compact and "dose" not in c}
     kinds |= {column: pl.UInt32 for column in columns if column in _COUNTS}
+    kinds |= {column: pl.Int16 for column in columns if column in ("row", "column")}
     numbers = np.repeat(np.array(matrices, np.uint32), [len(part) for part in parts])
     return table.cast(kinds).insert_column(0, pl.Series("matrix", numbers))  # type: ignore[arg-type]

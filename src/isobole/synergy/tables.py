@@ -1,14 +1,19 @@
 """Scores, fits and calls put together as the tables that users read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import polars as pl
 
-from isobole.synergy import calls
+from isobole.synergy import calls, intervals
+from isobole.synergy.between_runs import RunVariation, estimate_variation, fixed_variation
 from isobole.synergy.classical import SCORES, Scores, range_of, sentences
+from isobole.synergy.intervals import IS_WHOLE
+from isobole.synergy.ordinary import moderation, ordinary_spread
 from isobole.synergy.posterior import GOOD_ESS, GOOD_RHAT
 from isobole.synergy.screen import ScreenFits
+from isobole.synergy.shared_errors import estimate_shared_errors, no_shared_errors
+from isobole.wells.direction import has_ceiling
 from isobole.wells.frames import joined
 from isobole.wells.matrices import Matrices
 from isobole.wells.units import drug_units
@@ -16,16 +21,34 @@ from isobole.wells.units import drug_units
 OK, APPROXIMATE, NOT_CONVERGED = "ok", "approximate", "not converged"
 NO_SINGLE_AGENTS, SCORES_ONLY, FAILED = "no single agents", "scores only", "failed"
 
-_HEADLINE = ("synergy", "synergy_lower", "synergy_upper", "call", "evidence", "q_value")
+_HEADLINE = (
+    *("synergy", "synergy_lower", "synergy_upper", "call", "verdict", "evidence", "q_value"),
+    *("peak_synergy", "peak_synergy_lower", "peak_synergy_upper", "peak_dose1", "peak_dose2"),
+)
+_BY_BLISS = "^(bliss|zip|vus_(delta|syn|ant).*|rvus_p0.*|.*_score|log_bayes_factor)$"
+_WORKING = (
+    *(
+        "matrix",
+        "score_note",
+        "failure",
+        "sham",
+        "barred",
+        "tested",
+        "first",
+        "second",
+        "has_loewe",
+    ),
+    *("share", "factor", "shift", "shift_sd", "run_variance", "local_sd", "chain_gap"),
+)
 
 
 class Rules(NamedTuple):
     """How fits become calls."""
 
-    fdr: float
-    min_effect: float
-    run_sds: pl.DataFrame
-    """`matrix, run_sd`."""
+    reference: str
+    limits: calls.Thresholds
+    variation: RunVariation | None
+    """Between runs, if it is not to be estimated. At 0, shared errors are left out too."""
     quick: bool
 
 
@@ -36,6 +59,8 @@ class Results:
     cells: pl.DataFrame
     curves: pl.DataFrame
     wells: pl.DataFrame
+    suspects: pl.DataFrame
+    run_variation: RunVariation
 
 
 def fittable(grouped: Matrices) -> list[int]:
@@ -55,40 +80,105 @@ def assemble(
     barred: pl.Series,
 ) -> Results:
     """The matrices whose numbers are `barred` get scores and intervals but no call."""
-    runs = _runs(grouped, scores, fits)
-    fitted = _fitted(grouped, fits, rules)
-    cells = calls.widen_cells(fits.cells, fitted)
-    table = joined(grouped.matrices, "matrix", [fitted, scores.matrices, _designs(grouped)])
+    table = joined(
+        grouped.matrices, "matrix", [_fitted(grouped, fits), scores.matrices, _designs(grouped)]
+    )
+    fitted, is_barred = pl.col("synergy").is_not_null(), pl.col("matrix").is_in(barred.implode())
+    sham = fitted & (pl.col("drug1") == pl.col("drug2"))
     table = _with_status(table, fits, rules).with_columns(
-        sham=(pl.col("drug1") == pl.col("drug2")) & pl.col("synergy").is_not_null()
+        sham=sham,
+        barred=is_barred,
+        tested=fitted & ~sham & ~is_barred,
+        has_loewe=pl.col("loewe").is_not_null(),
     )
-    tested = table.filter(
-        pl.col("status").is_in([OK, APPROXIMATE]),
-        ~pl.col("sham"),
-        ~pl.col("matrix").is_in(barred.implode()),
+    table = table.with_columns(**calls.references(rules.reference, has_bliss=has_ceiling(wells)))
+    tested = table.filter("tested")
+    shared = no_shared_errors(fits.parts)
+    if rules.variation is None or rules.variation.sd > 0:
+        shared = estimate_shared_errors(fits.parts, tested, grouped, wells, rules.limits.min_effect)
+    fits = replace(fits, parts=shared.parts)
+    described = table.select("matrix", "tested", "share", "first", "second", design="wells")
+    regions = joined(intervals.with_shifts(fits.regions, fits.parts), "matrix", [described])
+    spread = None if rules.variation else ordinary_spread(regions)
+    regions = regions.with_columns(
+        pl.col("shift") + (spread.centre if spread else 0),
+        factor=moderation(spread.own_share if spread else 1),
     )
-    called = calls.call_matrices(tested, cells, fdr=rules.fdr, min_effect=rules.min_effect)
+    regions = regions.with_columns(pl.col("^(bliss|loewe|hsa)_sd$") * pl.col("factor"))
+    variation, sds = (
+        fixed_variation(rules.variation, fits)
+        if rules.variation
+        else estimate_variation(fits, barred, spread, grouped, wells)
+    )
+    whole = regions.filter(IS_WHOLE).select(
+        "matrix", pl.col("shift", "shift_sd", "factor").cast(pl.Float64)
+    )
+    table = joined(table, "matrix", [sds, whole])
+    table = intervals.widen_matrices(table.with_columns(run_variance=_variance("run_sd")))
+    cells = intervals.widen_cells(fits.cells, sds, fits.parts)
+    regions = _with_variance(regions, table)
     table = joined(
         table,
         "matrix",
         [
-            called,
-            calls.confirmations(called, _run_effects(runs, fits), rules.min_effect),
-            calls.promiscuous_drugs(tested, rules.min_effect),
+            _calls(regions.filter("tested"), fits, _by_run(grouped, scores, fits), rules),
+            intervals.peaks(calls.strongest(regions, rules.limits), fits.parts, cells),
+            calls.promiscuous_drugs(tested, rules.limits.min_effect),
+            shared.blamed,
         ],
     )
-    untested = pl.when(pl.col("synergy").is_not_null()).then(pl.lit(calls.NONE))
-    table = table.with_columns(call=pl.coalesce("call", untested), note=_notes(barred))
+    undecided = (pl.col("status") == NOT_CONVERGED) & (pl.col("rhat") > GOOD_RHAT)
+    undecided &= ~pl.col("call").is_in(calls.HITS)
+    table = table.with_columns(
+        pl.when(~undecided).then(pl.col("call", "verdict", "q_value")),
+        reference=pl.when(pl.col("call").is_not_null()).then(calls.both_named("and")),
+        note=_notes(undecided, rules, has_bliss=has_ceiling(wells)),
+    )
     table = _with_units(table, wells, grouped.slots)
     first = [*grouped.matrices.columns[1:], *_HEADLINE, *SCORES, "viability", "status", "note"]
-    hidden = ["matrix", "score_note", "failure", "sham", "run_variance"]
-    return Results(
-        table.select(*first, pl.exclude(*first, *hidden), "matrix"),
-        runs,
-        cells,
-        fits.curves,
-        _wells(wells, grouped, scores, fits),
+    table = table.select(*first, pl.exclude(*first, *_WORKING), "matrix")
+    scored = [table, _runs(grouped, scores, fits), _wells(wells, grouped, scores, fits)]
+    if not has_ceiling(wells):
+        scored = [each.with_columns(pl.when(False).then(pl.col(_BY_BLISS))) for each in scored]
+    return Results(scored[0], scored[1], cells, fits.curves, scored[2], shared.suspects, variation)
+
+
+def _variance(sd: str) -> pl.Expr:
+    """What runs with this sd add to the variance of a mean over them. Unsettled chains add more."""
+    unsettled = pl.when(status=NOT_CONVERGED).then(pl.col("chain_gap") ** 2).otherwise(0)
+    return pl.col(sd) ** 2 * pl.col("share") + unsettled
+
+
+def _with_variance(regions: pl.DataFrame, matrices: pl.DataFrame) -> pl.DataFrame:
+    """Add the `extra_variance` of each region's excess, beyond that of its wells."""
+    parts = matrices.select("matrix", "run_variance", local_variance=_variance("local_sd"))
+    between = pl.when(IS_WHOLE).then("run_variance").otherwise("local_variance")
+    return joined(regions, "matrix", [parts]).with_columns(
+        extra_variance=between + pl.col("shift_sd") ** 2
     )
+
+
+def _calls(
+    regions: pl.DataFrame, fits: ScreenFits, parts: pl.DataFrame, rules: Rules
+) -> pl.DataFrame:
+    """Blocks with no dose in common are parts of one design, and do not confirm each other."""
+    called = calls.call_matrices(regions, rules.limits)
+    evidence = calls.confirmations(called, regions, parts, rules.limits.min_effect)
+    repeated = fits.runs.group_by("matrix").agg(repeated=pl.col("shared").is_not_null().all())
+    word = pl.when("repeated").then("evidence").otherwise(pl.lit("unconfirmed"))
+    evidence = evidence.join(repeated, "matrix").select("matrix", evidence=word)
+    return joined(called.select("matrix", "call", "verdict", "q_value"), "matrix", [evidence])
+
+
+def _by_run(grouped: Matrices, scores: Scores, fits: ScreenFits) -> pl.DataFrame:
+    """The fits' `parts`. Runs that were fitted together are told apart by classical scores."""
+    pooled = grouped.runs.join(fits.runs, "run", "anti").join(fits.runs, "matrix", "semi")
+    if pooled.is_empty():
+        return fits.parts
+    wells = grouped.combinations.join(scores.wells.select("row", "bliss"), "row")
+    cells = wells.group_by("run", "dose1", "dose2").agg(synergy=pl.col("bliss").mean())
+    cells = cells.join(grouped.runs.select("run", "matrix"), "run").with_columns(by_wells="synergy")
+    return fits.parts.drop("run", "synergy", "by_wells").join(cells, ["matrix", "dose1", "dose2"])
 
 
 def _runs(grouped: Matrices, scores: Scores, fits: ScreenFits) -> pl.DataFrame:
@@ -99,14 +189,7 @@ def _runs(grouped: Matrices, scores: Scores, fits: ScreenFits) -> pl.DataFrame:
     return joined(described, "run", [apart, scores.runs])
 
 
-def _run_effects(runs: pl.DataFrame, fits: ScreenFits) -> pl.DataFrame:
-    """Blocks with no dose in common are parts of one design, and do not repeat each other."""
-    repeated = fits.runs.group_by("matrix").agg(repeated=pl.col("shared").is_not_null().all())
-    runs = joined(runs, "run", [fits.runs.select("run", "minor")]).join(repeated, "matrix")
-    return runs.select("matrix", "repeated", "minor", effect=pl.coalesce("synergy", "bliss"))
-
-
-def _fitted(grouped: Matrices, fits: ScreenFits, rules: Rules) -> pl.DataFrame:
+def _fitted(grouped: Matrices, fits: ScreenFits) -> pl.DataFrame:
     counts = grouped.runs.group_by("matrix").agg(runs=pl.len())
     shares = (
         fits.runs.join(counts, "matrix")
@@ -118,7 +201,7 @@ def _fitted(grouped: Matrices, fits: ScreenFits, rules: Rules) -> pl.DataFrame:
         for slot in (1, 2)
         for end in ("min", "max")
     )
-    table = joined(fits.matrices, "matrix", [rules.run_sds, shares, doses])
+    table = joined(fits.matrices, "matrix", [shares, doses])
     table = table.with_columns(
         *(
             column
@@ -129,9 +212,8 @@ def _fitted(grouped: Matrices, fits: ScreenFits, rules: Rules) -> pl.DataFrame:
         ),
         synergy_score=(pl.col("vus_syn") / pl.col("vus_syn_sd")).fill_nan(0),
         antagonism_score=(pl.col("vus_ant") / pl.col("vus_ant_sd")).fill_nan(0),
-        run_variance=pl.col("run_sd") ** 2 * pl.col("share"),
     )
-    return calls.widen_matrices(table).drop("share", "^(min|max).$")
+    return table.drop("^(min|max).$")
 
 
 def _designs(grouped: Matrices) -> pl.DataFrame:
@@ -170,18 +252,31 @@ def _with_status(table: pl.DataFrame, fits: ScreenFits, rules: Rules) -> pl.Data
     return joined(table, "matrix", [failures]).with_columns(status=status)
 
 
-def _notes(barred: pl.Series) -> pl.Expr:
-    suspect = "Suspect the single-agent wells of {}: synergy with most partners."
+def _notes(undecided: pl.Expr, rules: Rules, *, has_bliss: bool) -> pl.Expr:
+    fitted = pl.col("synergy").is_not_null()
+    needs_loewe = rules.reference in (calls.CONSENSUS, "loewe")
+    texts = {
+        "Its chains disagree and the result is not clear, so it gets no call.": undecided,
+        "A drug with itself gets no call.": pl.col("sham"),
+        "Its quality is Bad, so it gets no call.": pl.col("barred"),
+        "Bliss is undefined for a readout with no ceiling, so `synergy` is against Loewe.": fitted
+        & pl.lit(not has_bliss),
+        "HSA stands in for Loewe in the call.": pl.col("call").is_not_null()
+        & ~pl.col("has_loewe")
+        & pl.lit(needs_loewe or not has_bliss),
+    }
+    shift = pl.col("shift").round().cast(pl.Int64)
     return sentences(
         [
             pl.col("failure"),
-            pl.when(status=NOT_CONVERGED).then(pl.lit("Its chains disagree, so it gets no call.")),
-            pl.when("sham").then(pl.lit("A drug with itself gets no call.")),
-            pl.when(pl.col("matrix").is_in(barred.implode())).then(
-                pl.lit("Its quality is Bad, so it gets no call.")
+            pl.format(
+                "Check {}: errors shared with other matrices explain {} points.", "suspect", shift
             ),
-            pl.format(suspect, "promiscuous"),
+            pl.format(
+                "Suspect the single-agent wells of {}: synergy with most partners.", "promiscuous"
+            ),
             pl.col("score_note"),
+            *(pl.when(holds).then(pl.lit(text)) for text, holds in texts.items()),
         ]
     )
 

@@ -6,7 +6,7 @@ from isobole.quality.classifier import BAD
 from isobole.remedies import Command, Option
 from isobole.reporting.contents import Contents
 from isobole.reporting.frames import the
-from isobole.synergy.calls import NONE, SYNERGISTIC
+from isobole.synergy.calls import BORDERLINE, SYNERGISTIC
 from isobole.synergy.tables import NO_SINGLE_AGENTS
 
 
@@ -45,7 +45,7 @@ def _advice_for_one(matrix: dict[str, object]) -> list[str]:
 
 def _advice_for_many(ranked: pl.DataFrame) -> list[str]:
     hits = ranked.filter(call=SYNERGISTIC)
-    unsure = ranked.filter(pl.col("synergy_lower") > 0, ~pl.col("broken"), call=NONE)
+    unsure = ranked.filter(call=BORDERLINE)
     steps = {
         "Repeat {} on another day.": (hits.filter(evidence="unconfirmed"), "unconfirmed hit"),
         "Follow up {} with more doses and a normal control.": (

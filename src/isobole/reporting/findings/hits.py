@@ -10,7 +10,8 @@ from isobole.reporting.frames import combination_in_sample, counted, has, number
 from isobole.reporting.indices import index_story
 from isobole.reporting.matrices import story
 from isobole.screen.synergies import Synergies
-from isobole.synergy.calls import ANTAGONISTIC, MIXED, SYNERGISTIC
+from isobole.synergy.calls import ADDITIVE, ANTAGONISTIC, BORDERLINE, MIXED, SYNERGISTIC
+from isobole.synergy.shared_errors import suspect_name
 
 _HITS = "What are the hits?"
 _FEWEST_FOR_SUSPICION = 5
@@ -45,11 +46,17 @@ def calls(ranked: pl.DataFrame, analysis: Synergies) -> Finding:
     else:
         answer = f"None of {tested} is surely synergistic."
         details = [f"The nearest is {name}, with {size}."]
-    counts = {call: ranked.filter(call=call).height for call in (ANTAGONISTIC, MIXED)}
+    counts = {
+        call: ranked.filter(call=call).height
+        for call in (BORDERLINE, ADDITIVE, ANTAGONISTIC, MIXED)
+    }
     if others := [
         f"{count:,} {is_or_are(count)} {call}" for call, count in counts.items() if count
     ]:
-        details.append(f"Of the rest, {' and '.join(others)}.")
+        details.append(f"Of the rest, {listed(others)}.")
+    if len(analysis.suspects):
+        names = analysis.suspects.select(suspect_name()).to_series().unique(maintain_order=True)
+        details.append(f"Check {listed(names, most=3)}: each shifts many matrices alike.")
     return Finding(_HITS, answer, details)
 
 

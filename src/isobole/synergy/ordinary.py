@@ -1,0 +1,99 @@
+"""What the ordinary matrices of a large screen say about the errors of all.
+
+Most pairs hardly interact, so their spread around Bliss is that of the errors.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from isobole.numerics.arrays import Floats
+from isobole.numerics.robust import MAD_TO_SD
+from isobole.synergy.intervals import IS_WHOLE
+
+_FEWEST = 50
+_ROOM = 0.15, 0.85  # Outside these viabilities, a matrix can hardly stray to one of the sides.
+_LOPSIDED = 0.5  # Three matrices in four lie on one side.
+_REACH = 3.0
+_VARIANCE_WITHIN_REACH = 0.973  # Of a standard normal.
+_OWN_SHARES = (1.0, 0.7, 0.45, 0.25, 0.1, 0.0)
+_MOST_NARROWING = 0.55  # A matrix that is far noisier than the rest stays so.
+
+
+class Spread(NamedTuple):
+    matrices: int
+    own_share: float
+    """How far a matrix's own estimate of its wells' variance counts, against the screen's."""
+    centre: float
+    """What the whole screen is shifted by, in points."""
+    whole: float
+    """The sd between runs, in points."""
+    window: float | None = None
+
+
+def moderation(own_share: float) -> pl.Expr:
+    """The factor that draws a region's `bliss_sd` towards that of others with its `design`.
+
+    A few wells estimate their own noise poorly, and a true interaction passes partly for noise.
+    """
+    variance = pl.col("bliss_sd") ** 2
+    usual = variance.filter("tested").median().over("design", IS_WHOLE)
+    factor = (own_share + (1 - own_share) * usual / variance).sqrt()
+    return factor.clip(_MOST_NARROWING, 1 / _MOST_NARROWING).fill_nan(1).fill_null(1)
+
+
+def ordinary_spread(regions: pl.DataFrame) -> Spread | None:
+    """None unless the screen is large, and its matrices fall on both sides of 0."""
+    regions = regions.filter("tested", pl.col("expected").is_between(*_ROOM))
+    whole, windows = regions.filter(IS_WHOLE), regions.filter(~IS_WHOLE)
+    if not _is_ordinary(whole):
+        return None
+    centre = _centre(_left(whole))
+    kinds = [whole, windows] if _is_ordinary(windows) else [whole]
+    kinds = [kind.with_columns(pl.col("shift") + centre) for kind in kinds]
+    fits = {share: [_fit(kind, share) for kind in kinds] for share in _OWN_SHARES}
+    share = max(fits, key=lambda share: sum(likelihood for _, likelihood in fits[share]))
+    return Spread(whole.height, share, centre, *(sd for sd, _ in fits[share]))
+
+
+def _left(regions: pl.DataFrame) -> Floats:
+    return (regions["bliss"] - regions["shift"]).to_numpy()
+
+
+def _centre(values: Floats) -> float:
+    """The mean of the central values, which hits on one side move less than they do a median."""
+    centre = np.median(values)
+    reach = 2 * MAD_TO_SD * np.median(np.abs(values - centre))
+    for _ in range(5):
+        centre = values[np.abs(values - centre) <= reach].mean()
+    return float(centre)
+
+
+def _is_ordinary(regions: pl.DataFrame) -> bool:
+    enough = regions["matrix"].n_unique() >= _FEWEST
+    return enough and bool(abs(np.sign(_left(regions)).mean()) <= _LOPSIDED)
+
+
+def _fit(regions: pl.DataFrame, own_share: float) -> tuple[float, float]:
+    """The sd between runs, and a region's mean log likelihood, on the side that hits crowd less."""
+    variance = (moderation(own_share) * pl.col("bliss_sd")) ** 2 + pl.col("shift_sd") ** 2
+    known, left = regions.select(variance).to_series().to_numpy(), _left(regions)
+    quiet = min(left < 0, left > 0, key=lambda side: np.quantile(np.abs(left[side]), 0.9))
+    squares, known, share = left[quiet] ** 2, known[quiet], regions["share"].to_numpy()[quiet]
+    sd = _one_sided(squares, known, share)
+    variances = known + share * sd**2
+    return sd, -0.5 * float((np.minimum(squares / variances, _REACH**2) + np.log(variances)).mean())
+
+
+def _one_sided(squares: Floats, known: Floats, share: Floats) -> float:
+    """Widen the sd until the values within reach of it are no more spread than normal ones."""
+    for sd in np.geomspace(0.5, 60, 120):
+        variances = known + share * sd**2
+        scores = squares / variances
+        within = scores < _REACH**2
+        # As in maximum likelihood, a matrix whose wells leave little doubt says the most.
+        excess = within * (scores - _VARIANCE_WITHIN_REACH) @ (share / variances)
+        if within.mean() > 0.5 and excess <= 0:
+            break
+    return float(sd)

@@ -1,0 +1,190 @@
+"""Errors that matrices share: a wrong single agent, or a plate or batch that is off.
+
+Each moves all the combinations that depend on it alike, so the median over those matrices shows
+it, while the few true interactions among them do not count.
+"""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from isobole.numerics.robust import MAD_TO_SD
+from isobole.wells.matrices import Matrices
+
+SINGLE_AGENT, PLATE, BATCH = "single agent", "plate", "batch"
+
+_PASSES = 8
+_FEWEST_MATRICES = 3
+_FEWEST_OWNERS = 6  # So many drugs, plates or batches show how large such errors usually are.
+_MANY_MATRICES, _MANY_IF_MEASURED_ONCE = 10, 4  # So many show an unusual error by themselves.
+_CLEAR = 3.0  # Standard errors.
+_MEDIAN_VARIANCE = 1.5  # Over that of a mean.
+_LEAST_SCATTER = 2.0
+_UNEVEN = 0.25  # An error moves a combination more where more cells are alive.
+_PLACE = pl.struct("matrix", "row", "column")
+_NAMES = ("kind", "sample", "name", "dose")
+
+
+class SharedErrors(NamedTuple):
+    parts: pl.DataFrame
+    """The fits' `parts`, each with the `shift` that it owes to them, in points, and `shift_sd`."""
+    suspects: pl.DataFrame
+    """`kind, sample, name, dose, matrices, shift, shift_sd` for each that is clearly off."""
+    blamed: pl.DataFrame
+    """`matrix, suspect`: the one that moves a matrix most."""
+
+
+def no_shared_errors(parts: pl.DataFrame) -> SharedErrors:
+    texts = dict.fromkeys(_NAMES[:3], pl.String())
+    numbers = {"dose": pl.Float64(), "matrices": pl.UInt32(), "shift": pl.Float64()}
+    return SharedErrors(
+        parts.with_columns(shift=0.0, shift_sd=0.0),
+        pl.DataFrame(schema=texts | numbers | {"shift_sd": pl.Float64()}),
+        pl.DataFrame(schema={"matrix": pl.UInt32, "suspect": pl.String}),
+    )
+
+
+def estimate_shared_errors(
+    parts: pl.DataFrame, sound: pl.DataFrame, grouped: Matrices, wells: pl.DataFrame, least: float
+) -> SharedErrors:
+    """Fit them all at once to the `sound` matrices, by median polish. A suspect is `least` off."""
+    cells = parts.with_row_index("cell")
+    links, sources = _links(cells.join(sound, "matrix", "semi"), grouped, wells)
+    if not (sources["matrices"] >= _FEWEST_MATRICES).any():
+        return no_shared_errors(parts)
+    links = links.with_columns(
+        cells.select("matrix", "synergy", place=_PLACE.rank("dense"))[links["cell"]]
+    )
+    sources = sources.with_columns(shift=0.0)
+    for step in range(_PASSES):
+        # Two or three sources may each claim a cell's whole excess, so each takes half a step.
+        found = _estimated(_evidence(links, sources), sources)
+        pace = 0.5 if step < _PASSES - 1 else 0.0
+        sources = found.with_columns(
+            shift=pl.col("shift") + pace * (pl.col("best") - pl.col("shift"))
+        )
+    links = links.with_columns(sources.select("shift", "shift_sd")[links["source"]])
+    variance = pl.col("shift_sd") ** 2 + (_UNEVEN * pl.col("shift")) ** 2
+    sums = links.group_by("cell").agg(pl.col("shift").sum(), variance.sum().sqrt())
+    shifted = cells.join(sums, "cell", "left", maintain_order="left").drop("cell")
+    size = pl.col("shift").abs()
+    suspects = sources.filter(size >= least, size >= _CLEAR * pl.col("shift_sd"), size > 0)
+    return SharedErrors(
+        shifted.with_columns(pl.col("shift", "shift_sd").fill_null(0)),
+        suspects.sort(size, *_NAMES, descending=True).select(*_NAMES, "matrices", "^shift.*$"),
+        _blamed(links, suspects, parts, least),
+    )
+
+
+def _links(
+    cells: pl.DataFrame, grouped: Matrices, wells: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """`cell, source` for all that a cell depends on, and those sources."""
+    runs = grouped.runs.select("run", "matrix", "batch", "curve1", "curve2")
+    cells = cells.select("cell", "run", "dose1", "dose2").join(runs, "run")
+    cells = cells.join(grouped.matrices, "matrix")
+    # The first of its wells names a single agent's dose, or its curve if the dose was not measured.
+    levels = grouped.singles.group_by("curve", dose="level").agg(
+        own=pl.col("row").min(), once=pl.len() == 1
+    )
+    curves = levels.group_by("curve").agg(pl.col("own").min().alias("any"))
+    found = [
+        cells.select(
+            "cell", "matrix", "sample", name=f"drug{n}", dose=f"dose{n}", curve=f"curve{n}"
+        )
+        .join(levels, ["curve", "dose"], "left")
+        .join(curves, "curve")
+        .select("cell", "matrix", "sample", "name", "dose", "once", first=pl.coalesce("own", "any"))
+        .with_columns(kind=pl.lit(SINGLE_AGENT))
+        for n in (1, 2)
+    ]
+    if "plate" in wells.columns:
+        mixed = grouped.combinations
+        plates = mixed.with_columns(name=wells["plate"].gather(mixed["row"]))
+        plates = plates.group_by("run", dose1="level1", dose2="level2").agg(pl.col("name").min())
+        on_plates = cells.join(plates, ["run", "dose1", "dose2"])
+        found.append(on_plates.select("cell", "matrix", "sample", "name", kind=pl.lit(PLATE)))
+    found.append(cells.select("cell", "matrix", "sample", name="batch", kind=pl.lit(BATCH)))
+    keys = [*_NAMES, "first"]
+    links = pl.concat(found, how="diagonal").drop_nulls("name")
+    sources = links.group_by(keys).agg(pl.col("once").any(), matrices=pl.col("matrix").n_unique())
+    sources = sources.sort(keys).with_row_index("source")
+    links = links.join(sources, keys, nulls_equal=True).select("cell", "source")
+    return links.sort("cell", "source"), sources
+
+
+def _evidence(links: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
+    """`source, value` for each of its matrices: the excess that nothing else explains.
+
+    What a matrix also shows in runs that do not depend on the source is no error of that source.
+    """
+    left, shift = pl.col("left"), pl.col("shift")
+    table = links.with_columns(shift=sources["shift"].gather(links["source"]))
+    table = table.with_columns(left=pl.col("synergy") - shift.sum().over("cell"))
+    runs = table.unique("cell", keep="first", maintain_order=True).group_by("place")
+    table = table.join(runs.agg(total=left.sum(), runs=pl.len()), "place", maintain_order="left")
+    others = pl.col("runs") - pl.len().over("place", "source")
+    elsewhere = pl.when(others > 0).then(
+        (pl.col("total") - left.sum().over("place", "source")) / others
+    )
+    means = table.with_columns(value=left + shift, elsewhere=elsewhere).group_by("source", "matrix")
+    value = pl.col("value")
+    return means.agg(value.mean(), pl.col("elsewhere").mean().fill_null(0)).select(
+        "source", value=value - _within(pl.col("elsewhere"), value)
+    )
+
+
+def _estimated(evidence: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
+    """The sources, each with the `best` estimate of its shift, and `shift_sd`."""
+    value, count, median = pl.col("value"), pl.col("matrices"), pl.col("median")
+    found = evidence.group_by("source").agg(
+        median=value.median(), gap=(value - value.median()).abs().median()
+    )
+    table = sources.drop("median", "gap", strict=False).join(found, "source", maintain_order="left")
+    known = count >= _FEWEST_MATRICES
+    gap = (pl.col("gap") * count / (count - 1.2)).filter(known).median()  # Medians hug few values.
+    scatter = (MAD_TO_SD * gap).clip(lower_bound=_LEAST_SCATTER).over("kind")
+    # Only a difference from the other plates or batches says that one is off.
+    middle = [median.filter(known).quantile(0.5, way).over("kind") for way in ("lower", "higher")]
+    usual = pl.lit(0.0).clip(*middle) * (pl.col("kind") != SINGLE_AGENT)
+    table = table.with_columns(
+        median=median - _within(usual, median), error=_MEDIAN_VARIANCE * scatter**2 / count
+    )
+    error = pl.col("error")
+    owners = pl.col("name").filter(known).n_unique().over("kind")
+    typical = (
+        (MAD_TO_SD * median.abs().filter(known).median()) ** 2 - error.filter(known).median()
+    ).over("kind")
+    typical = pl.when(owners >= _FEWEST_OWNERS).then(typical.clip(lower_bound=0)).otherwise(0.0)
+    exposed = count >= pl.when("once").then(_MANY_IF_MEASURED_ONCE).otherwise(_MANY_MATRICES)
+    prior = pl.max_horizontal(typical, pl.when(exposed).then(median**2 - _CLEAR**2 * error))
+    trust = pl.when(known).then(prior / (prior + error)).otherwise(0.0).fill_null(0)
+    return table.with_columns(
+        best=(trust * median).fill_null(0), shift_sd=((1 - trust) * prior).sqrt()
+    )
+
+
+def _within(value: pl.Expr, bound: pl.Expr) -> pl.Expr:
+    """`value`, kept between 0 and `bound`."""
+    return value.clip(pl.min_horizontal(bound, 0), pl.max_horizontal(bound, 0))
+
+
+def suspect_name() -> pl.Expr:
+    alone = pl.when(kind=SINGLE_AGENT).then(pl.format("{} alone", "name"))
+    return alone.otherwise(pl.format("{} {}", "kind", "name"))
+
+
+def _blamed(
+    links: pl.DataFrame, suspects: pl.DataFrame, parts: pl.DataFrame, least: float
+) -> pl.DataFrame:
+    named = suspects.select("source", suspect=suspect_name())
+    return (
+        links.join(named, "source")
+        .group_by("matrix", "suspect")
+        .agg(pl.col("shift").sum().abs())
+        .join(parts.group_by("matrix").len(), "matrix")
+        .filter(pl.col("shift") >= least * pl.col("len"))
+        .sort("shift", "suspect")
+        .group_by("matrix")
+        .agg(pl.col("suspect").last())
+    )

@@ -5,8 +5,7 @@ from typing import Annotated, Any
 
 import polars as pl
 
-from isobole.api.opening import Source, input_files
-from isobole.campaign.measured import Measured
+from isobole.api.opening import Source, input_files, opened_campaign
 from isobole.campaign.store import is_campaign
 from isobole.errors import InputError, choose
 from isobole.io.options import ReadOptions, as_list
@@ -53,7 +52,7 @@ def convert(
         if to != "batchie":
             check_output(output)
     given: Any = [
-        Measured.in_folder(one).table() if is_campaign(one) else one for one in as_list(source)
+        opened_campaign(one).table() if is_campaign(one) else one for one in as_list(source)
     ]
     with collected() as notices:
         options = vars(read_options)

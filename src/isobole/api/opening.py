@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import polars as pl
 
-from isobole.campaign.measured import Measured
 from isobole.campaign.store import is_campaign
 from isobole.errors import InputError
 from isobole.io import read
@@ -18,6 +17,9 @@ from isobole.notices import collected, tell
 from isobole.options import About, verb
 from isobole.screen.options import ScreenOptions
 from isobole.screen.screen import Screen
+
+if TYPE_CHECKING:
+    from isobole.campaign.measured import Measured
 
 Source = Annotated[
     read.Source | Screen,
@@ -42,7 +44,7 @@ class Opening(ScreenOptions):
 
     def _read(self, given: list[Any]) -> Screen:
         """Of several campaigns, the first gives the defaults, and all give their pending wells."""
-        campaigns = {n: Measured.in_folder(one) for n, one in enumerate(given) if is_campaign(one)}
+        campaigns = {n: opened_campaign(one) for n, one in enumerate(given) if is_campaign(one)}
         tables: Any = [
             campaigns[n].table() if n in campaigns else one for n, one in enumerate(given)
         ]
@@ -72,6 +74,12 @@ def read_measured(source: Source, *, opening: Opening) -> pl.DataFrame:
 def read_wells(source: Source, *, opening: Opening) -> pl.DataFrame:
     """The table of wells in a frame, a file, a folder, a campaign or several of them."""
     return opening.screen(source).require_doses().wells
+
+
+def opened_campaign(folder: read.FilePath) -> "Measured":
+    from isobole.campaign.measured import Measured  # Files need none of its many imports.
+
+    return Measured.in_folder(folder)
 
 
 def input_files(given: object) -> Iterator[Path]:

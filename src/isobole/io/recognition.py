@@ -149,7 +149,7 @@ def _known_format(sheet: Sheet, options: ReadOptions) -> Part | None:
         keys = {key(text) for text in row if text[:1].isalpha()}
         if len(keys) < 2 or keys & _LONG_TABLE:
             continue
-        if describes_checkerboards(row):
+        if describes_checkerboards(keys):
             return read_checkerboards(sheet.origin, table_under(sheet, header), options)
         for names, read in _FORMATS.items():
             if keys.issuperset(names.split()):

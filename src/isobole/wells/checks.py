@@ -85,9 +85,12 @@ def as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():  # Numeric names with gaps arrive as 740.0 and NaN.
         column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     text = column.cast(pl.String)
-    if (text.str.len_bytes() != text.str.len_chars()).any():  # Look-alikes must be one name.
-        text = text.str.normalize("NFC").str.replace_many(_INVISIBLE)
-    return stripped(text)
+    names = text.unique()  # Far fewer than the rows.
+    if (names.str.len_bytes() != names.str.len_chars()).any():  # Look-alikes must be one name.
+        tidied = stripped(names.str.normalize("NFC").str.replace_many(_INVISIBLE))
+    else:
+        tidied = stripped(names)
+    return text if tidied.equals(names) else text.replace(names, tidied)
 
 
 def stripped(text: pl.Series) -> pl.Series:

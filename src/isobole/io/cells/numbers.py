@@ -67,10 +67,13 @@ def with_own_types(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
 
 def _ask_if_points_may_group(table: pl.DataFrame, names: Sequence[str]) -> None:
     """With no number that must be a decimal, 1.000 beside 100, or as a dose, may be a thousand."""
+    small = table.height < 5000  # A query costs more than a look at a plate's few cells.
+    if not names or (small and not any("." in "".join(filter(None, table[n])) for n in names)):
+        return
     either = {name: pl.col(name).str.contains(_EITHER.format(mark=".")) for name in names}
     decimals = [pl.col(name).str.contains(".", literal=True) & ~either[name] for name in names]
     for rows in (table.head(1000), table):
-        if not names or rows.select(pl.any_horizontal(decimals).any()).item():
+        if rows.select(pl.any_horizontal(decimals).any()).item():
             return
     for name in names:
         whole = table[name].str.contains(r"^[1-9][0-9]{0,2}$").any()

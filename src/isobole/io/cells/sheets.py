@@ -181,7 +181,7 @@ class TextSheet(Sheet):
         if rows and "".join(rows[0]).startswith("sep="):
             rows[0] = []
         if "'" in text or '="' in text:
-            return [[_as_typed(cell) for cell in row] for row in rows]
+            return [[_as_typed(c) if c[:1] in ("'", "=") else c for c in row] for row in rows]
         return rows
 
     def _parsed(self, header: int, width: int) -> pl.DataFrame:

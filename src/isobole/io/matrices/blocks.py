@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from isobole.errors import InputError
@@ -126,6 +127,7 @@ def _no_dose(rows: Sequence[Row], line: int, column: int) -> InputError:
     )
 
 
+@lru_cache(maxsize=4096)
 def _is_axis(text: str) -> bool:
     return is_dose(text) or UNDOSED.match(text) is not None
 

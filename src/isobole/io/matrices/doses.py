@@ -14,6 +14,7 @@ from isobole.io.matrices.blocks import Block, find_blocks, refuse_lost_numbers
 from isobole.io.matrices.labels import Labels, combenefit_labels, labels_of
 from isobole.io.options import ReadOptions
 from isobole.io.parts import Measured
+from isobole.io.plates.grids import labelled_grids
 from isobole.io.reading import account, current
 from isobole.io.scales import Scale
 from isobole.io.tables.conforming import in_schema
@@ -32,9 +33,11 @@ _TREATMENTS = ("drug1", "drug2", "unit1", "unit2")
 def find_dose_matrices(sheet: Sheet, options: ReadOptions) -> Measured | None:
     """Drug 1 runs down the rows, and drug 2 across the columns."""
     rows = sheet.rows
-    blocks = find_blocks(rows)
-    _refuse_unread_matrix(rows, blocks)
-    if not blocks:
+    plates = {line for grid in labelled_grids(sheet) for line in range(grid.start, grid.end)}
+    blocks = find_blocks([[] if line in plates else row for line, row in enumerate(rows)])
+    stated = _refuse_unread_matrix(rows, blocks)
+    # Among a plate reader's settings are numbers that lie like a small matrix.
+    if not blocks or (plates and not stated and not any(b.has_untreated(rows) for b in blocks)):
         return None
     labels = _all_labels(rows, blocks)
     certain = labels[0].named in ("stated", "drawn") or blocks[0].has_untreated(rows)
@@ -252,7 +255,8 @@ def _account_for(
             account().use(Box.at(top, left), "drug1, drug2")
 
 
-def _refuse_unread_matrix(rows: Sequence[Row], blocks: Sequence[Block]) -> None:
+def _refuse_unread_matrix(rows: Sequence[Row], blocks: Sequence[Block]) -> bool:
+    """Each label `Drug1:` needs a matrix. Returns whether there is such a label."""
     starts = [
         n
         for n, row in enumerate(rows)
@@ -264,3 +268,4 @@ def _refuse_unread_matrix(rows: Sequence[Row], blocks: Sequence[Block]) -> None:
                 f"No matrix follows line {start + 1}. Give a row of drug 2's doses after an empty "
                 "cell, then a row for each dose of drug 1."
             )
+    return bool(starts)

@@ -30,6 +30,7 @@ _SPELLINGS = {
     "sample": ["sample", "cell line", "strain"],
     "plate": ["plate", "barcode"],
 }
+_DILUTIONS, _TOP_DOSES = (tuple(map(key, _SPELLINGS[name])) for name in ("dilution", "dose1"))
 _TO = r"\s*(?:-|–|:|\bto\b)\s*"
 
 
@@ -39,9 +40,9 @@ class _Series(NamedTuple):
     doses: dict[int, float]
 
 
-def describes_checkerboards(headers: list[str]) -> bool:
-    keys = {key(split_unit(header)[0]) for header in headers}
-    return all(keys & set(map(key, _SPELLINGS[name])) for name in ("wells", "dose1", "dilution"))
+def describes_checkerboards(keys: set[str]) -> bool:
+    """From the keys of a header, which may end in a unit."""
+    return not keys.isdisjoint(_DILUTIONS) and any(word.startswith(_TOP_DOSES) for word in keys)
 
 
 def read_checkerboards(origin: Origin, table: pl.DataFrame, options: ReadOptions) -> PlateMap:

@@ -233,7 +233,8 @@ def as_reads(sheet: Sheet, found: list[Found], options: ReadOptions) -> list[Pla
         wells = [well_name(*place) for place in order]
         own = signals.slice(offset, len(wells))
         name = context.read or "signal"
-        barcode = as_text(pl.Series([context.barcode]))[0] or ""
+        barcode = context.barcode
+        barcode = barcode.strip() if barcode.isascii() else as_text(pl.Series([barcode]))[0] or ""
         reads.append(
             PlateRead(sheet.origin, name, wells, own, barcode, context.label, context.time)
         )

@@ -1,11 +1,14 @@
 """The combination index, shifts, MICs, MuSyC, three drugs, growth rates and `compare`."""
 
 import sys
+from itertools import product
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
-from measure import report
-from simulated_indices import Design, musyc_screen, pair_screen, root
+from measure import DATA, cpu_seconds, report
+from simulated_indices import Design, crossed, measured, musyc_screen, pair_screen, root
 
 import isobole
 from isobole.ranking.comparison import compare_groups
@@ -13,7 +16,7 @@ from isobole.synergy.indices.musyc import NAMES
 from isobole.synergy.indices.tables import pair_indices
 from isobole.wells.matrices import group_matrices
 
-COUNT = 1000
+COUNT, PAIR = 1000, ["drug1", "drug2"]
 DESIGNS = {
     "ray of 7, noise 4": Design(ray=True),
     "ray of 5, noise 2, three runs": Design(5, 2, ray=True, noise=0.02, runs=3),
@@ -96,6 +99,93 @@ def musyc_coverage(count=300):
             report(f"{name}, {title}", shares, "92 to 98")
 
 
+def triples_and_growth(count=500):
+    rng, design = np.random.default_rng(0), Design(noise=0.04)
+    matrix, doses = crossed(count, np.array(list(product([0, 0.25, 1, 4], repeat=3))).T)
+    alone = 1 / (1 + (doses / rng.lognormal(1.5, 0.4, (3, count))[:, matrix]) ** 1.3)
+    mixed, (pair, triple) = doses.all(axis=0), rng.uniform(0.6, 1.1, (2, count))[:, matrix]
+    by_pairs = alone.prod(axis=0) * np.where(doses[:2].all(axis=0), pair, 1)
+    truth = by_pairs * np.where(mixed, triple, 1)
+    expected = {"synergy": alone.prod(axis=0), "emergent": by_pairs}
+    for sd in (0, 5):
+        shifted = truth + mixed * rng.normal(0, sd / 100, count)[matrix]
+        wells = measured(shifted, matrix, doses, design, rng)
+        found = isobole.analyze(wells, method="quick", run_sd=sd, keep_bad=True, jobs=1).matrices
+        for name, reference in expected.items():
+            mean = 100 * (reference - truth)[mixed].reshape(count, -1).mean(axis=1)
+            report(
+                f"{name} of three, run sd {sd}",
+                held(found.drop_nulls("drug3"), name, mean),
+                "92 to 98",
+            )
+
+    matrix, doses = crossed(count, np.repeat([[0, *3.0 ** np.arange(-3, 4)]], 3, axis=1))
+    doublings, floor, ec50 = rng.uniform([1.2, -0.5, 0.3], [3, 0.2, 3], (count, 3)).T
+    gr = floor[matrix] + (1 - floor[matrix]) / (1 + (doses[0] / ec50[matrix]) ** 1.5)
+    viability = ((gr + 1) / 2) ** doublings[matrix]
+    wells = measured(viability, matrix, doses, Design(noise=0.02, uneven=True), rng)
+    untreated = pl.col("viability").filter(dose1=0).mean().over("sample")
+    wells = wells.with_columns(pl.col("viability") / untreated, untreated=untreated)
+    found = isobole.growth(
+        wells.with_columns(day0=pl.Series(0.5 ** doublings[matrix]) / pl.col("untreated")).drop(
+            "untreated"
+        )
+    ).metrics
+    report("gr50", held(found, "gr50", ec50 * (0.5 / (0.5 - floor)) ** (1 / 1.5)), "92 to 98")
+    report("gr_max", held(found, "gr_max", gr.reshape(count, -1)[:, -1]), "92 to 98")
+
+
+def real_shams():
+    """A drug with itself has an index of 1, so these show what the intervals leave out."""
+    wells = isobole.read_wells(DATA / "screens" / "cacace_antibiotics.parquet")
+    grouped = group_matrices(
+        wells.filter(pl.col("drug2").fill_null(pl.col("drug1")) == pl.col("drug1"))
+    )
+    table = pair_indices(grouped, inhibition=90, with_musyc=False, seed=0, jobs=1).matrices
+    report("Cacace's shams: median ci50", table["ci50"].median())
+    report("intervals that hold 1", held(table, "ci50", 1))
+
+
+def real_groups(shuffles=300):
+    """Random groups of three lines differ in nothing, so any discovery is false."""
+    doses = pl.read_parquet(DATA / "screens" / "oneil_median.parquet")
+    efficacy = doses.group_by("sample", *PAIR).agg(value=100 - 100 * pl.col("viability").mean())
+    loewe = pl.read_parquet(DATA / "pairs" / "oneil_loewe.parquet")
+    for title, values in (("Loewe scores", loewe), ("efficacy", efficacy)):
+        samples, found = values["sample"].unique().sort(), []
+        for seed in range(shuffles):
+            chosen = samples.sample(6, seed=seed, shuffle=True)
+            own = values.join(pl.DataFrame({"sample": chosen, "group": list("aaabbb")}), "sample")
+            planted = pl.struct(PAIR).rank("dense") % 10 == seed % 10
+            moved = own.with_columns(pl.col("value") + 25 * (planted & (pl.col("group") == "a")))
+            null, other = (compare_groups(table, PAIR, 0.05) for table in (own, moved))
+            found.append([null["differs"].any(), other.filter(planted)["differs"].mean()])
+        false, power = 100 * np.mean(found, axis=0)
+        report(f"O'Neil's {title}: any discovery; planted found", f"{false:.1f}; {power:.0f}")
+
+
+def cost():
+    """`analyze` and its files, with the indices and with that step taken out."""
+    screens = {
+        "one 8 x 8 matrix": pl.read_parquet(DATA / "screens" / "decrease.parquet"),
+        "DECREASE, 210 of 8 x 8": pl.read_parquet(DATA / "screens" / "decrease.parquet"),
+        "Yale PDAC, one line, 3 x 3": pl.read_parquet(DATA / "screens" / "yale_pdac.parquet"),
+    }
+    for (title, wells), label in zip(screens.items(), ("block", None, "sample"), strict=True):
+        screen = wells.filter(pl.col(label) == pl.col(label).first()) if label else wells
+
+        def run(screen=screen):
+            with TemporaryDirectory() as folder:
+                isobole.analyze(screen, jobs=1).write(folder)
+
+        repeats = 9 if label == "block" else 1
+        isobole.analyze(wells.head(500), jobs=1)
+        whole = min(cpu_seconds(run) for _ in range(repeats))
+        with patch("isobole.screen.analysis.with_indices", lambda found, *_: found):
+            without = min(cpu_seconds(run) for _ in range(repeats))
+        report(title, f"{without:.2f} s, {100 * whole / without - 100:+.1f}%", "at most +10%")
+
+
 def comparisons(screens=300):
     """On the samples' values. A tenth of the pairs differ by 25 points."""
     rng = np.random.default_rng(0)
@@ -132,5 +222,7 @@ def comparisons(screens=300):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("coverage", "musyc_coverage"):
-        globals()[name]()
+    parts = coverage, musyc_coverage, triples_and_growth, real_shams, comparisons, real_groups, cost
+    for part in parts:
+        if part.__name__ in (sys.argv[1:] or [part.__name__]):
+            part()

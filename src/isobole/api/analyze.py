@@ -47,6 +47,7 @@ class Analysis(Synergies):
         write_reading(self.notices, folder)
         names = self.matrices.select("matrix", "sample", "^drug.$")
         details = {name: getattr(self, name) for name in ("runs", "cells", "curves", "wells")}
+        details |= {"cpo": self.cpo} if len(self.cpo) else {}
         for name, table in (details | (self.indices.details() if self.indices else {})).items():
             large = table.height > _MOST_CSV_ROWS
             if name != "wells":

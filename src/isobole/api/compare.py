@@ -11,7 +11,7 @@ from isobole.api.opening import Opening, Source
 from isobole.errors import InputError, choose, listed, located, unknown
 from isobole.io.options import FilePath
 from isobole.io.read import read_table
-from isobole.io.write import write_tables
+from isobole.io.write import write_reading, write_tables
 from isobole.notices import Noted, warn
 from isobole.numerics.tasks import Jobs
 from isobole.options import About, Seed, verb
@@ -36,6 +36,7 @@ class Comparison(Noted):
 
     def write(self, folder: FilePath) -> None:
         write_tables({"comparison.csv": self.table, "by_sample.csv": self.values}, folder)
+        write_reading(self.notices, folder)
 
     def __repr__(self) -> str:
         tests, found = self.table["differs"].count(), self.table["differs"].sum()

@@ -6,7 +6,7 @@ import polars as pl
 
 from isobole.api.opening import Opening, Source
 from isobole.io.options import FilePath
-from isobole.io.write import write_tables
+from isobole.io.write import write_reading, write_tables
 from isobole.notices import Noted
 from isobole.options import verb
 from isobole.quality.controls import require_wells
@@ -25,6 +25,7 @@ class GrowthRates(Noted):
 
     def write(self, folder: FilePath) -> None:
         write_tables({"gr_values.csv": self.values, "gr_metrics.csv": self.metrics}, folder)
+        write_reading(self.notices, folder)
 
     def __repr__(self) -> str:
         return repr(self.metrics)

@@ -9,7 +9,7 @@ from scipy import special
 
 from isobole.numerics.arrays import Floats
 
-_FEWEST_TO_POOL = 3
+_FEWEST_TO_POOL, _FEWEST_FOR_TREND = 3, 30
 _FEWEST_FOR_OWN_VARIANCE = 3
 _MOST_PRIOR_DEGREES = 40  # Pairs share drugs, so they are less independent than they seem.
 _LEAST_VARIANCE = 1e-12
@@ -44,7 +44,7 @@ def _contrast(values: pl.DataFrame, pair: list[str], first: str, second: str) ->
         counts = np.array([np.isfinite(side).sum(axis=1) for side in sides])
         means = np.array([np.nansum(side, axis=1) for side in sides]) / counts
         residuals = [side - mean[:, None] for side, mean in zip(sides, means, strict=True)]
-        variance, degrees = _variance_of_difference(residuals, counts)
+        variance, degrees = _variance_of_difference(residuals, counts, means)
         difference, sd = means[0] - means[1], np.sqrt(variance)
         reach = special.stdtrit(degrees, 0.975) * sd
         p = 2 * special.stdtr(degrees, -np.abs(difference) / sd)
@@ -66,18 +66,20 @@ def _contrast(values: pl.DataFrame, pair: list[str], first: str, second: str) ->
     return table.with_columns(note=note.fill_null(pl.when(pl.col("lower").is_null()).then(alone)))
 
 
-def _variance_of_difference(residuals: list[Floats], counts: Floats) -> tuple[Floats, Floats]:
+def _variance_of_difference(
+    residuals: list[Floats], counts: Floats, means: Floats
+) -> tuple[Floats, Floats]:
     """With its degrees of freedom. Pooling is safe for groups of one size; others go by Welch."""
-    freedom = np.maximum(counts - 1, 0)
-    pooled, degrees = _between_samples(np.hstack(residuals), freedom.sum(axis=0))
-    apart = [_between_samples(*group) for group in zip(residuals, freedom, strict=True)]
+    freedom, level = np.maximum(counts - 1, 0), np.nansum(means, axis=0) / (counts > 0).sum(axis=0)
+    pooled, degrees = _between_samples(np.hstack(residuals), freedom.sum(axis=0), level)
+    apart = [_between_samples(*group, level) for group in zip(residuals, freedom, strict=True)]
     own = _summed(*((variance / n, d) for (variance, d), n in zip(apart, counts, strict=True)))
     welch = (counts[0] != counts[1]) & (counts.min(axis=0) >= _FEWEST_FOR_OWN_VARIANCE)
     variance = np.where(welch, own[0], pooled * (1 / counts).sum(axis=0))
     return np.maximum(variance, _LEAST_VARIANCE), np.where(welch, own[1], degrees)
 
 
-def _between_samples(residuals: Floats, freedom: Floats) -> tuple[Floats, Floats]:
+def _between_samples(residuals: Floats, freedom: Floats, level: Floats) -> tuple[Floats, Floats]:
     """Each pair's variance between the samples of a group, and its degrees of freedom.
 
     Pairs lend each other what is their own. What a sample does to all of its pairs is seen only
@@ -91,22 +93,31 @@ def _between_samples(residuals: Floats, freedom: Floats) -> tuple[Floats, Floats
     common = np.where(seen, residuals, 0).sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
     shared = ((seen * common**2).sum() / freedom.sum(), freedom.max())
     squares = np.nansum((residuals - common) ** 2, axis=1)[varied]
-    prior, weight = _prior(np.maximum(squares / freedom[varied], _LEAST_VARIANCE), freedom[varied])
+    prior, weight = _prior(
+        np.maximum(squares / freedom[varied], _LEAST_VARIANCE), freedom[varied], level[varied]
+    )
     variance, degrees = np.full((2, len(freedom)), np.nan)
     degrees[varied] = freedom[varied] + weight
     variance[varied] = (squares + weight * prior) / degrees[varied]
     return _summed(shared, (variance, degrees))
 
 
-def _prior(variances: Floats, freedom: Floats) -> tuple[float, float]:
-    """The scaled inverse chi-square that the variances come from, by Smyth's moments (2004)."""
+def _prior(variances: Floats, freedom: Floats, level: Floats) -> tuple[Floats, float]:
+    """The scaled inverse chi-square that the variances come from, by Smyth's moments (2004).
+
+    Its scale follows each pair's `level`: in real screens, unusual pairs vary most between samples.
+    """
     floor = 1e-3 * np.median(variances)
     logs = np.log(np.maximum(variances, floor)) - special.digamma(freedom / 2) + np.log(freedom / 2)
-    excess = logs.var(ddof=1) - special.polygamma(1, freedom / 2).mean()
+    terms = [np.ones(len(logs))]
+    if len(logs) >= _FEWEST_FOR_TREND:
+        terms += [level, np.abs(level - np.median(level))]
+    trend = np.linalg.lstsq(np.transpose(terms), logs)[0] @ terms
+    excess = (logs - trend).var(ddof=len(terms)) - special.polygamma(1, freedom / 2).mean()
     most = min(_MOST_PRIOR_DEGREES, (len(variances) - 2) * freedom.mean())
     weights = np.geomspace(most, 0.01, 400)
     weight = float(np.interp(excess, special.polygamma(1, weights / 2), weights))
-    return float(np.exp(logs.mean() + special.digamma(weight / 2)) / (weight / 2)), weight
+    return np.exp(trend + special.digamma(weight / 2)) / (weight / 2), weight
 
 
 def _summed(*parts: tuple[Floats, Floats]) -> tuple[Floats, Floats]:

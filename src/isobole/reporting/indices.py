@@ -7,6 +7,7 @@ from isobole.reporting.blocks import FITTED, Chart, Column, Spec, each, ref
 from isobole.reporting.style import INK, MUTED, TEAL, axis, dots, figure, line, rounded
 from isobole.screen.indices import with_interval
 from isobole.screen.synergies import Synergies
+from isobole.synergy.classical import sentences
 from isobole.synergy.indices.combination import HEADLINE_EFFECTS
 from isobole.synergy.indices.tables import CHECKERBOARD, CONSTANT_RATIO, Indices
 from isobole.wells.frames import joined
@@ -125,8 +126,16 @@ def suited(matrices: pl.DataFrame) -> pl.DataFrame:
 
 def index_story(matrices: pl.DataFrame) -> pl.Expr:
     """The indices that suit a matrix's design, or were asked for. It may be null."""
-    if "design" not in matrices.columns:
-        return pl.lit(None, pl.String)
+    said = [pl.lit(None, pl.String), pl.col("^musyc_note$")]
+    if "emergent" in matrices.columns:
+        beyond = "Beyond what its three pairs explain, it kills a further {} points."
+        said.append(pl.format(beyond, with_interval("emergent", digits=1)))
+    if "design" in matrices.columns:
+        said[0] = _suited_story()
+    return sentences(said)
+
+
+def _suited_story() -> pl.Expr:
     levels = (pl.format(f"{{}} at {n}%", with_interval(f"ci{n}")) for n in HEADLINE_EFFECTS)
     known = pl.concat_str(levels, separator=", ", ignore_nulls=True).replace("", None)
     chou = pl.format("The combination index is {} effect; below 1 is synergy.", known)
@@ -146,14 +155,11 @@ def index_story(matrices: pl.DataFrame) -> pl.Expr:
         separator=" ",
         ignore_nulls=True,
     )
-    own = (
+    return (
         pl.when(design=CONSTANT_RATIO)
         .then(chou.fill_null(pl.format("It has no combination index. {}", "ci_note")))
         .when(design=CHECKERBOARD)
         .then(fic)
-    )
-    return pl.concat_str(own, pl.col("^musyc_note$"), separator=" ", ignore_nulls=True).replace(
-        "", None
     )
 
 
@@ -187,10 +193,10 @@ def index_methods(analysis: Synergies) -> list[str]:
         "mixtures that reach it."
     )
     musyc = "MuSyC (Meyer et al. 2019) was fitted without cooperativity, by sequential Monte Carlo."
-    sentences = {
+    parts = {
         growth: "endpoint_viability" in analysis.wells.columns,
         chou: CONSTANT_RATIO in designs,
         fic: CHECKERBOARD in designs,
         musyc: analysis.settings["musyc"],
     }
-    return [sentence for sentence, applies in sentences.items() if applies]
+    return [sentence for sentence, applies in parts.items() if applies]

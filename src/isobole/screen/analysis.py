@@ -97,8 +97,8 @@ def synergies_of(
     tables = _with_quality(assemble(wells, grouped, scores, fits, rules, broken), quality, screen)
     _tell_of(tables, testing, has_bliss=has_ceiling(wells))
     settings = {"model": model, **vars(testing), "seed": seed}
-    found = Synergies(**vars(tables), quality=quality, settings=settings)
-    return with_indices(found, grouped, numbers, jobs) if numbers else found
+    found = Synergies(**vars(tables), quality=quality, settings=settings, cpo=fits.cpo)
+    return with_indices(found, grouped, numbers, rules, jobs) if numbers else found
 
 
 def posterior_of(

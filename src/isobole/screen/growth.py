@@ -13,9 +13,8 @@ from isobole.options import About
 from isobole.remedies import Option
 from isobole.synergy.indices.growth import DOUBLINGS, FEWEST_DOUBLINGS, per_doubling
 from isobole.wells.names import fold, folded
+from isobole.wells.schema import DAY_ZERO
 from isobole.wells.table import measurements
-
-DAY_ZERO = "day0"
 
 _HOURS = {"": 1.0, "h": 1.0, "hr": 1.0, "hour": 1.0, "d": 24.0, "day": 24.0, "min": 1 / 60}
 _TRIMMED_SD = 1.1  # That of a mean of the middle half, over that of the plain mean.
@@ -119,8 +118,13 @@ def doubts_about_doublings(wells: pl.DataFrame) -> pl.DataFrame:
     signal, doublings = pl.col("signal").filter(role=DAY_ZERO), pl.col(DOUBLINGS)
     from_read = (doublings + pl.col(DAY_ZERO).log(2)).abs() < 1e-9
     error = _TRIMMED_SD * signal.std() / signal.mean() / signal.count().sqrt()
+    line = pl.col("sample")
+    if "duration" in wells.columns:  # Each duration of a sample is named apart, day 0 too.
+        suffix = pl.when(pl.col("role").ne_missing(DAY_ZERO)).then(pl.format(" ({})", "duration"))
+        line = line.str.strip_suffix(suffix.fill_null(""))
     growth = doublings.filter(from_read).mean() * pl.lit(2).log()
-    return wells.group_by("sample").agg(doubt=(error / growth).fill_nan(None))
+    table = wells.with_columns(error=error.over(line)).group_by("sample")
+    return table.agg(doubt=(pl.first("error") / growth).fill_nan(None))
 
 
 def _samples(wells: pl.DataFrame) -> str:

@@ -24,6 +24,8 @@ class Synergies(Results, Noted):
 
     quality: Quality
     settings: dict[str, Any]
+    cpo: pl.DataFrame
+    """Each fitted well's predictive ordinate, with the paper's model or a Bayes factor."""
     indices: Indices | None = None
     """The tables behind the indices in `matrices`, if the screen has pairs."""
 

@@ -18,6 +18,7 @@ from isobole.numerics.diagnostics import convergence
 from isobole.numerics.nuts import CHAINS, Effort
 from isobole.numerics.random import stream
 from isobole.synergy import density_kernels as density
+from isobole.synergy.cpo import log_cpo
 from isobole.synergy.curves import Curve, loewe
 from isobole.synergy.experiments import Experiment
 from isobole.synergy.fit import Axis, Fit, Wells, pose
@@ -99,6 +100,12 @@ class Posterior:
             for sign, each in ((1, fit), (-1, next(problem.sample(THOROUGH[-1], random)))):
                 total += sign * log_evidence(each.problem.log_density, each.draws, random)
         return total
+
+    def cpo(self) -> pl.DataFrame:
+        """Each well with the log of its conditional predictive ordinate. Their sum is the LPML."""
+        runs = enumerate(self.experiment.runs)
+        logs = [log_cpo(wells.viability, *self.predicted(n), self.model) for n, wells in runs]
+        return pl.DataFrame(self.experiment.pooled()._asdict() | {"log_cpo": np.concatenate(logs)})
 
     def random(self, purpose: str) -> np.random.Generator:
         return stream(self.seed, *self.experiment.names, purpose)

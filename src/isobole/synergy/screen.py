@@ -44,6 +44,7 @@ class ScreenFits:
     regions: pl.DataFrame
     cells: pl.DataFrame
     curves: pl.DataFrame
+    cpo: pl.DataFrame
     outlier_rows: Integers
     failures: dict[int, str]
 
@@ -112,7 +113,7 @@ def _fit_one(settings: Settings, experiment: Experiment) -> list[bytes] | str:
 def _collected(
     experiments: Experiments, store: Finished, keys: dict[int, bytes], failures: dict[int, str]
 ) -> ScreenFits:
-    names = ("matrix", "runs", "parts", "regions", "cells", "curves")
+    names = ("matrix", "runs", "parts", "regions", "cells", "curves", "cpo")
     chunks: dict[str, list[pl.DataFrame]] = {name: [] for name in names}
     outlier_rows: list[Integers] = [np.empty(0, np.uint32)]
     runs: list[int] = []
@@ -137,6 +138,7 @@ def _collected(
         tables["regions"],
         tables["cells"],
         tables["curves"],
+        tables["cpo"],
         np.unique(np.concatenate(outlier_rows)),
         failures,
     )
@@ -146,7 +148,7 @@ def _table(name: str, matrices: list[int], parts: list[Floats]) -> pl.DataFrame:
     columns = COLUMNS[name]
     values = np.vstack([np.empty((0, len(columns))), *parts])
     table = pl.DataFrame(values, schema=list(columns), orient="row").fill_nan(None)
-    compact = name not in ("matrix", "runs")
+    compact = name not in ("matrix", "runs", "cpo")
     kinds: dict[str, Any] = {c: pl.Float32 for c in columns if compact and "dose" not in c}
     kinds |= {column: pl.UInt32 for column in columns if column in _COUNTS}
     kinds |= {column: pl.Int16 for column in columns if column in ("row", "column")}

@@ -43,6 +43,7 @@ COLUMNS = {
     ),
     "curves": ("slot", "dose", "fitted", "fitted_lower", "fitted_upper"),
     "outliers": ("well",),
+    "cpo": ("dose1", "dose2", "viability", "log_cpo"),
 }
 
 CURVE_POINTS = 13
@@ -67,6 +68,8 @@ class Summary(NamedTuple):
     curves: Floats
     outliers: Floats
     """Positions among the experiment's wells."""
+    cpo: Floats
+    """With the paper's model or a Bayes factor, and otherwise empty."""
 
 
 def summarise(posterior: Posterior, *, bayes_factor: bool = False) -> Summary:
@@ -84,6 +87,7 @@ def summarise(posterior: Posterior, *, bayes_factor: bool = False) -> Summary:
         _cells(posterior, doses, cell, pooled.viability),
         _curves(posterior),
         _outliers(posterior, cell)[:, None].astype(float),
+        posterior.cpo().to_numpy() if posterior.model.paper or bayes_factor else np.empty(0),
     )
 
 

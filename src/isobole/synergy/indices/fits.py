@@ -8,7 +8,7 @@ import polars as pl
 from scipy import sparse, special
 
 from isobole.numerics.arrays import Flags, Floats, Integers
-from isobole.synergy.indices.cells import Cells
+from isobole.synergy.indices.cells import LEVELS, Cells
 from isobole.synergy.indices.estimates import Estimate
 from isobole.synergy.indices.hill_kernels import SIZE, fit_lines
 from isobole.synergy.indices.lines import FEWEST_DOSES, RAY
@@ -140,6 +140,14 @@ class Fits:
         return self._quantiles[0, self._group]
 
     @cached_property
+    def _parallel(self) -> Integers:
+        """A number that points share if their lines hold the same partners, at other doses."""
+        held = self.cells.select(pl.col(LEVELS) > 0)[self._cell]
+        ray = pl.when(slot=RAY).then("line")
+        keys = self.points.select("matrix", "slot", "x", ray=ray).hstack(held)
+        return keys.select(pl.struct(pl.all()).rank("dense")).to_series().to_numpy()
+
+    @cached_property
     def _quantiles(self) -> Floats:
         return special.stdtrit([self._degrees, self._runs], 0.975)
 
@@ -222,11 +230,15 @@ class Fits:
             self.cells[name].to_numpy() for name in ("viability", "wells", "squares")
         )
         lines = np.maximum(np.bincount(self._cell, minlength=count), 1)
+        # What parallel lines all miss at one dose is the curves' shape, and not noise.
+        sizes = np.bincount(self._parallel)[self._parallel]
+        common = (sizes > 1) * np.bincount(self._parallel, residuals)[self._parallel] / sizes
+        own, freedom = residuals - common, freedom * (1 - (sizes > 1) / sizes)
         residual, squared, free = (
             np.bincount(self._cell, values, count) / lines
-            for values in (residuals, residuals**2, freedom)
+            for values in (residuals, own**2, freedom)
         )
-        squared = np.minimum(squared, _WILD_SDS**2 * self.usual_variance)
+        squared = np.minimum(squared / self.variance, _WILD_SDS**2) * self.usual_variance
         squares, free = (squares + wells * squared) / self._gains, wells - 1 + free
         level = (viability - residual).clip(0, 1)
         degrees = np.bincount(group, free)

@@ -16,6 +16,7 @@ _ROUNDED_DOSES = 1.045  # Two-fold series are written as 0.03, 0.06, 0.12 or 0.1
 # edge of doubt. Any well may be a mishap, which caps it. Growth has the higher cap, so that a
 # skipped well is read as the higher MIC.
 _MOST_IF_CLEAR, _MOST_IF_GROWN = 2.4, 2.5
+_NEARLY_CLEAR, _FEWEST_CLEAR = 0.3, 10
 _READINGS = {"": 0.0, "_lower": -1.0, "_upper": 1.0}
 """The evidence that a well needs to count as clear, for a MIC and for its two bounds."""
 
@@ -60,9 +61,11 @@ def _read(fits: Fits, inhibition: float) -> pl.DataFrame:
     """Add each cell's `margin`: the evidence that it is clear, from the rest of its lines."""
     cells, dosed = fits.cells, pl.col("level1") + pl.col("level2") > 0
     untreated = pl.when(~dosed).then("viability").max().over("matrix").fill_null(1.0)
-    variance = pl.max_horizontal(
-        pl.Series(fits.usual_variance), pl.col("variance") / pl.col("runs")
-    )
+    # Curves fit a sharp edge of growth badly, so the clear wells' own scatter may say more.
+    low = pl.col("viability").filter(pl.col("viability") < _NEARLY_CLEAR)
+    scatter = pl.when(low.len() >= _FEWEST_CLEAR).then(low.var()).over("matrix")
+    noise = pl.min_horizontal(pl.Series(fits.usual_variance), scatter.clip(lower_bound=1e-6))
+    variance = pl.max_horizontal(noise, pl.col("variance") / pl.col("runs"))
     gap = (1 - inhibition / 100) * untreated - pl.col("median") + 1e-9
     z = gap / (pl.Series(fits.quantile) * variance.sqrt())
     evidence = (z * z.abs()).clip(-_MOST_IF_GROWN, _MOST_IF_CLEAR)

@@ -34,6 +34,12 @@ class Indices:
     def details(self) -> dict[str, pl.DataFrame]:
         return {name: table for name, table in vars(self).items() if name != "matrices"}
 
+    def emptied(self, reason: str) -> "Indices":
+        blank = self.matrices.select("matrix", pl.when(False).then(pl.exclude("matrix")))
+        notes = (pl.lit(reason).alias(name) for name in blank.columns if name.endswith("_note"))
+        details = {name: table.clear() for name, table in self.details().items()}
+        return Indices(blank.with_columns(notes), **details)
+
 
 def pair_indices(
     grouped: Matrices, *, inhibition: float, with_musyc: bool, seed: int, jobs: Jobs

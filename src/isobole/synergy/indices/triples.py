@@ -20,6 +20,8 @@ def triple_excesses(source: MatrixCells, triples: pl.DataFrame) -> pl.DataFrame:
     They are in points of the untreated level, and are means over the mixtures whose doses lie
     within those measured alone. A matrix with no such mixture has no row.
     """
+    if triples.is_empty():
+        return pl.DataFrame()
     cells = source.of(triples)
     with np.errstate(all="ignore"):
         fits = Fits(cells, rows_and_columns(cells.table))

@@ -7,6 +7,7 @@ as they were first written. `python test_sequences.py SEEDS STEPS` runs more, an
 import csv
 import json
 import logging
+import math
 import random
 import sys
 from collections import Counter, defaultdict
@@ -40,7 +41,7 @@ class Model:
         self.drugs, self.given, self.samples = {}, defaultdict(dict), {}
         self.wells, self.rounds, self.cancelled = {}, {}, set()
         self.reads, self.chosen, self.turned, self.kept = defaultdict(list), {}, set(), {}
-        self.excluded, self.off, self.run = set(), set(), set()
+        self.excluded, self.run_at = {}, {}
         self.dosed, self.reported_at = Counter(), {}
         for self.now, (verb, *arguments) in commands.items():
             getattr(self, verb)(*arguments)
@@ -84,16 +85,20 @@ class Model:
             and row in (None, place[1][0])
             and (drug is None or drug in (well["drug1"], well["drug2"]))
         }
-        self.excluded |= covered
-        self.off |= {place for place in covered if place[0] not in self.run}
+        self.excluded = dict.fromkeys(covered, self.now) | self.excluded
+
+    def off_the_list(self, place):
+        plate = place[0]
+        run = [self.run_at.get(plate, math.inf), *(read[0] for read in self.reads[plate])]
+        return plate in self.cancelled or self.excluded.get(place, math.inf) < min(run)
 
     def read(self, plate, read):
         self.reads[plate].append(read)
-        self.run.add(plate)
+        self.run_at.setdefault(plate, self.now)
 
     def echo(self, places):
         self.dosed.update(places)
-        self.run |= {plate for plate, _ in places}
+        self.run_at = {plate: self.now for plate, _ in places} | self.run_at
         self.reported_at |= {plate: self.now for plate, _ in places}
 
     def in_use(self, plate):
@@ -114,20 +119,19 @@ class Model:
         elif how == "keep":
             self.kept[plate, read] = self.now
         elif how == "use_read":
-            self.chosen[plate, sorted(self.reads[plate])[value - 1]] = self.now
+            self.chosen[plate, {one: one for one in self.reads[plate]}[value]] = self.now
         else:
             moves = [(plate, read, value)]
             moves += [(value, self.in_use(value), plate)] if how == "swap" else []
             for source, one, target in moves:
                 self.reads[source].remove(one)
                 self.reads[target].append(one)
-                self.run.add(target)
 
     def sheet(self):
         return {name: dict(drug) for name, drug in self.drugs.items()}
 
     def state(self, plate):
-        live = [place for place in self.wells.keys() - self.excluded if place[0] == plate]
+        live = [place for place in self.wells.keys() - self.excluded.keys() if place[0] == plate]
         if plate in self.cancelled or not live:
             return "cancelled" if plate in self.cancelled else "excluded"
         if not self.reads[plate]:
@@ -287,6 +291,8 @@ class Walk:
         values |= dict.fromkeys(("swap", "move_to"), self.plate())
         how = self.rng.choice(list(values))
         self.campaign.amend(plate, **{how: values[how]})
+        if how == "use_read":  # The choice is of a read, whatever its number later becomes.
+            return "amend", plate, how, sorted(self.model.reads[plate])[values[how] - 1]
         return "amend", plate, how, values[how]
 
     def undo(self):
@@ -337,7 +343,7 @@ class Walk:
         model = self.model
         if all(model.reads[plate] for plate in plates):
             return
-        gone = model.off | {place for place in model.wells if place[0] in model.cancelled}
+        gone = set(filter(model.off_the_list, model.wells))
         assert rows(folder / "pick_list.csv") == [
             pick for pick in picks if (pick[PLATE], padded(pick[WELL])) not in gone
         ]

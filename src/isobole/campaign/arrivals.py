@@ -75,7 +75,8 @@ class Arrivals:
             for read in self._reads:
                 self._change.add("reads", **read, signals=signals, date=day.isoformat())
             plates = list(dict.fromkeys(read["plate"] for read in self._reads))
-            lines.append(f"Added reads of {len(plates)} plates: {listed(plates, most=5)}.")
+            counted = f"{len(plates)} plates" if len(plates) > 1 else "1 plate"
+            lines.append(f"Added reads of {counted}: {listed(plates, most=5)}.")
             lines += self._which_are_used(plates)
         return lines
 

@@ -183,6 +183,18 @@ def test_a_read_at_another_or_an_unknown_time_is_held(campaign, run, sheet, tmp_
     ]
 
 
+def test_a_dispense_can_be_settled_before_the_read_and_qc_still_applies(
+    campaign, run, command, paste
+):
+    report, *reads = run(campaign.plan(), Faults(stopped_at=0.999, contaminated=[2]))
+    assert (
+        "doses that its transfer reports give"
+        in paste(command("add", campaign.folder, report).out).out
+    )
+    campaign.add(reads)
+    assert states(campaign) == ["measured", "measured", "failed"]
+
+
 def test_a_drug_against_itself_is_no_double_dose(campaign, run):
     campaign.add(run(campaign.plan(confirm=["Drug-01+Drug-02"], ready="Tumour-1")))
     assert states(campaign) == ["measured"] * 2

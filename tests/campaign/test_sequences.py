@@ -41,7 +41,7 @@ class Model:
         self.drugs, self.given, self.samples = {}, defaultdict(dict), {}
         self.wells, self.rounds, self.cancelled = {}, {}, set()
         self.reads, self.chosen, self.turned, self.kept = defaultdict(list), {}, set(), {}
-        self.excluded, self.run_at = {}, {}
+        self.excluded, self.run_at, self.accepted = {}, {}, {}
         self.dosed, self.reported_at = Counter(), {}
         for self.now, (verb, *arguments) in commands.items():
             getattr(self, verb)(*arguments)
@@ -112,6 +112,9 @@ class Model:
             or own[0]
         )
 
+    def accept(self, plate):
+        self.accepted[plate] = self.now
+
     def amend(self, plate, how, value):
         read = self.in_use(plate)
         if how == "rotate":
@@ -138,17 +141,19 @@ class Model:
             return "pending"
         read = self.in_use(plate)
         _, truth, rotated = read
+        as_filed = truth == plate and rotated == (read in self.turned)
+        sound = not self.in_doubt(plate) and (as_filed or (plate, read) in self.kept)
+        if sound and plate in self.accepted and (plate, read) not in self.kept:
+            return None  # Whether such a plate passes QC depends on what it was given.
+        return "measured" if sound else "not used"
+
+    def in_doubt(self, plate):
+        live = [place for place in self.wells.keys() - self.excluded.keys() if place[0] == plate]
         others = next(plates for _, plates, *_ in self.rounds.values() if plate in plates)
         reports = [self.reported_at[one] for one in others if one in self.reported_at]
-        as_planned = not reports or all(self.dosed[place] == 1 for place in live)
-        kept = self.kept.get((plate, read), 0)
-        if not as_planned and kept < self.reported_at.get(plate, min(reports)):
-            return "not used"
-        return (
-            "measured"
-            if kept or (truth == plate and rotated == (read in self.turned))
-            else "not used"
-        )
+        if not reports or all(self.dosed[place] == 1 for place in live):
+            return False
+        return self.accepted.get(plate, 0) < self.reported_at.get(plate, min(reports))
 
 
 class Walk:
@@ -291,6 +296,8 @@ class Walk:
         values |= dict.fromkeys(("swap", "move_to"), self.plate())
         how = self.rng.choice(list(values))
         self.campaign.amend(plate, **{how: values[how]})
+        if how == "keep" and self.model.in_doubt(plate) and plate not in self.model.cancelled:
+            return "accept", plate
         if how == "use_read":  # The choice is of a read, whatever its number later becomes.
             return "amend", plate, how, sorted(self.model.reads[plate])[values[how] - 1]
         return "amend", plate, how, values[how]
@@ -331,7 +338,7 @@ class Walk:
         } == model.samples
         unused = dict.fromkeys(("looks rotated", "looks swapped", "in doubt", "failed"), "not used")
         states = dict(status.plates.select("plate", pl.col("state").replace(unused)).rows())
-        assert states == {plate: model.state(plate) for plate, _ in model.wells}
+        assert states == {plate: model.state(plate) or states[plate] for plate, _ in model.wells}
         for folder, (picks, plates, stocks, sheet) in model.rounds.items():
             self.compare_round(folder, picks, plates)
             for (plate, well), held in model.wells.items():

@@ -90,7 +90,7 @@ def make_change(
 
 def _touched(before: Record, after: Record, number: int) -> set[str]:
     """The plates whose reads or reports are not as they were."""
-    state = ["plate", "digest", "turned", "reads", "chosen", "kept_at"]
+    state = ["plate", "digest", "turned", "reads", "chosen", "kept_at", "accepted_at"]
     changed = after.plates.join(before.plates, state, "anti", nulls_equal=True)["plate"]
     reports = set(before["dispensed"]["transfers"]) - set(after["dispensed"]["transfers"])
     reports |= set(after["dispensed"].filter(change=number)["transfers"])

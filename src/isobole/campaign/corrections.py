@@ -1,14 +1,15 @@
 """Exclusions, and decisions about plates. Each returns what it did."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Annotated, Any
 
 import polars as pl
 
+from isobole.campaign.doubts import OF_DISPENSING
 from isobole.campaign.measured import Measured, covered_by
-from isobole.campaign.record import CANCEL, KEEP, MOVE, ROTATE, USE_READ, Record, known_name
+from isobole.campaign.record import ACCEPT, CANCEL, KEEP, MOVE, ROTATE, USE_READ, Record, known_name
 from isobole.campaign.store import Change
 from isobole.errors import InputError, listed
 from isobole.options import About
@@ -113,21 +114,34 @@ class Amendment:
 
 
 def amend(change: Change, measured: Measured, name: str, asked: Amendment) -> list[str]:
-    record, lines = measured.record, []
-    plate, number = record.plate(name), asked.use_read
+    """Keeping a plate settles only its dispensing, if that is in doubt: QC then still applies."""
+    plate = measured.record.plate(name)
+    kinds = {one.kind for one in measured.doubts if one.plate == plate}
+    if not (asked.keep and kinds & set(OF_DISPENSING)):
+        return _amend_read(change, measured, plate, asked)
+    change.add("decisions", plate=plate, decision=ACCEPT)
+    doses = "as planned" if "not-dispensed" in kinds else "that its transfer reports give"
+    lines = [f"{plate} is taken to have the doses {doses}."]
+    if asked.rotate or asked.use_read is not None:
+        lines += _amend_read(change, measured, plate, replace(asked, keep=False))
+    return lines
+
+
+def _amend_read(change: Change, measured: Measured, plate: str, asked: Amendment) -> list[str]:
+    record, number, lines = measured.record, asked.use_read, []
     about, reads = _about_read(record, plate), record.reads.filter(plate=plate)
     if number is not None and not 1 <= number <= len(reads):
         raise InputError(f"{plate} has {len(reads)} reads, counted from 1 as they were added.")
     read = reads.row((number or about["read"]) - 1, named=True)
-    in_doubt = any(one.plate == plate for one in measured.doubts)
-    if number and (number != about["read"] or (in_doubt and not about["chosen"])):
+    untimed = any(one.plate == plate and one.kind == "read-time" for one in measured.doubts)
+    if number and (number != about["read"] or untimed):
         change.add("decisions", plate=plate, decision=USE_READ, value=read["digest"])
         if asked.swap is None and asked.move_to is None:
             lines.append(f"Read {number} of {plate} is now the one in use.")
     if asked.rotate and not read["turned"]:
         change.add("decisions", plate=plate, decision=ROTATE, value=read["digest"])
         lines.append(f"Turned the read of {plate} by 180 degrees.")
-    if asked.keep and (in_doubt or not about["kept"] or read["digest"] != about["digest"]):
+    if asked.keep and (not about["kept"] or read["digest"] != about["digest"]):
         change.add("decisions", plate=plate, decision=KEEP, value=read["digest"])
         lines.append(f"This read of {plate} is used, whatever its quality.")
     if asked.move_to is not None:

@@ -12,6 +12,7 @@ from isobole.errors import listed
 from isobole.remedies import Command
 
 ROTATION, SWAP = "rotated", "swapped"
+OF_DISPENSING = ("not-dispensed", "stopped-dispense", "double-dose", "wrong-source")
 
 
 class Finding(NamedTuple):
@@ -128,7 +129,7 @@ def _of_dispensing(
         }
         found += [(name, change, kind, detail) for kind, detail in details.items() if detail]
     for name, change, kind, detail in sorted(found):
-        if name in plates and (plates[name]["kept_at"] or 0) < change:
+        if name in plates and (plates[name]["accepted_at"] or 0) < change:
             yield _dispensing_finding(record, plates[name], kind, detail)
 
 

@@ -18,6 +18,8 @@ from isobole.errors import InputError, unknown
 from isobole.wells.names import fold, folded
 
 CANCEL, ROTATE, KEEP, USE_READ, MOVE = "cancel", "rotate", "keep", "use-read", "move"
+ACCEPT = "accept"
+"""The decision to take a plate's doses as its transfer reports have them."""
 
 _LEAVE_THE_DATA_ALONE = ["plan", "report", "cancel", "retire", "undo"]
 _ON_TIME = 0.1  # The share of the exposure by which a read may be early or late.
@@ -176,9 +178,13 @@ class Record:
             .drop("exposure_hours")
             .rename({"change": "arrived"})
         )
+        accepted = decisions.filter(decision=ACCEPT).group_by("plate")
         cancelled = pl.col("plate").is_in(decisions.filter(decision=CANCEL)["plate"].to_list())
         return (
             plates.join(reads, "plate", "left", maintain_order="left")
+            .join(
+                accepted.agg(accepted_at=pl.max("change")), "plate", "left", maintain_order="left"
+            )
             .join(self._kept(), read, "left", maintain_order="left")
             .with_columns(
                 pl.col("turned").fill_null(False),

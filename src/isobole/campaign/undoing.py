@@ -9,7 +9,7 @@ from isobole.campaign.dispensing import PLACE
 from isobole.campaign.entries import Entry
 from isobole.campaign.library import changed_fields, check_source_wells, differences
 from isobole.campaign.measured import Measured, covered_by
-from isobole.campaign.record import CANCEL, MOVE, USE_READ, Record
+from isobole.campaign.record import ACCEPT, CANCEL, MOVE, USE_READ, Record
 from isobole.campaign.store import Change
 from isobole.errors import InputError, listed, located
 from isobole.remedies import Command, Part
@@ -88,7 +88,7 @@ def _later_edits(before: Record, after: Record, kind: str, number: int) -> Itera
 
 def _later_decisions(record: Record, number: int) -> list[int]:
     """Those about a read that this change added, chose or moved."""
-    decisions = record["decisions"].filter(pl.col("decision") != CANCEL)
+    decisions = record["decisions"].filter(~pl.col("decision").is_in([CANCEL, ACCEPT]))
     own = decisions.filter(pl.col("decision").is_in([USE_READ, MOVE]), change=number)
     plates = [*own["plate"], *own["target"].drop_nulls()]
     reads = record["reads"].filter(change=number)

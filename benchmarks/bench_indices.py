@@ -1,6 +1,5 @@
 """The combination index, shifts, MICs, MuSyC, three drugs, growth rates and `compare`."""
 
-import sys
 from itertools import product
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -178,8 +177,7 @@ def cost():
             with TemporaryDirectory() as folder:
                 isobole.analyze(screen, jobs=1).write(folder)
 
-        repeats = 9 if label == "block" else 1
-        isobole.analyze(wells.head(500), jobs=1)
+        repeats = 15 if label == "block" else 2
         whole = min(cpu_seconds(run) for _ in range(repeats))
         with patch("isobole.screen.analysis.with_indices", lambda found, *_: found):
             without = min(cpu_seconds(run) for _ in range(repeats))
@@ -221,8 +219,12 @@ def comparisons(screens=300):
         print(f"| {first} and {second} | {count} | {kind} | {shares} |", flush=True)
 
 
-if __name__ == "__main__":
-    parts = coverage, musyc_coverage, triples_and_growth, real_shams, comparisons, real_groups, cost
-    for part in parts:
-        if part.__name__ in (sys.argv[1:] or [part.__name__]):
-            part()
+BENCHMARKS = [
+    coverage,
+    musyc_coverage,
+    triples_and_growth,
+    real_shams,
+    comparisons,
+    real_groups,
+    cost,
+]

@@ -1,11 +1,11 @@
 """The combination index and MuSyC beside the `synergy` package, on 80 real matrices.
 
-Give the Python of an environment that has `synergy` and `pandas`.
+Set SYNERGY_PYTHON to the Python of an environment that has `synergy` and `pandas`.
 """
 
 import json
+import os
 import subprocess
-import sys
 from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -136,7 +136,9 @@ def musyc(cells, found, peer):
         report(f"{name}: median gap, of {len(values)}", np.median(np.abs(np.diff(values))))
 
 
-if __name__ == "__main__":
+def beside_the_package():
+    if not (python := os.environ.get("SYNERGY_PYTHON")):
+        return report("beside the `synergy` package", "not run: set SYNERGY_PYTHON")
     cells = real_matrices()
     sample = pl.col("matrix").cast(str).str.zfill(2)
     wells = cells.with_columns(sample=sample, drug1="A" + sample, drug2="B" + sample).drop("matrix")
@@ -145,9 +147,12 @@ if __name__ == "__main__":
     def ours():
         return pair_indices(grouped, inhibition=90, with_musyc=True, seed=0, jobs=1)
 
-    found, seconds, peer = ours(), cpu_seconds(ours), theirs(cells, sys.argv[1])
+    found, seconds, peer = ours(), cpu_seconds(ours), theirs(cells, python)
     combination_index(cells, found, peer)
     musyc(cells, found, peer)
     its = len(peer) * np.mean([fit["seconds"] for fit in peer if "seconds" in fit])
     report("CPU seconds a matrix: ours, its", f"{seconds / len(peer):.3f}, {its / len(peer):.2f}")
-    report("times as fast", its / seconds, "at least 10")
+    return report("times as fast", its / seconds, "at least 10")
+
+
+BENCHMARKS = [beside_the_package]

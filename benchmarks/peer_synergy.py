@@ -1,4 +1,4 @@
-"""Run the `synergy` package on a CSV file of matrices, for bench_indices.py. Prints JSON lines.
+"""Run the `synergy` package on a CSV file of matrices, for bench_indices_peer.py.
 
 That package is GPL-3, so this runs in an environment of its own, with `synergy` and `pandas`.
 """

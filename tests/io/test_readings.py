@@ -168,6 +168,12 @@ def test_a_mean_is_no_run_with_or_without_its_title(saved):
         assert (table.height, table["block"].n_unique(), *set(table["sample"])) == (32, 2, "Line-Q")
 
 
+def test_the_nearest_title_names_the_sample(saved):
+    for heading in ("Viability assay, 3 May", "JS screen B"):
+        table = read_wells(saved([[heading], [], ["Jurkat"], *matrix(corner="A \\ B")]))
+        assert set(table["sample"]) == {"Jurkat"}
+
+
 def test_titles_are_samples_or_a_question(saved):
     def titled(*titles):
         return [row for title in titles for row in ([title], *matrix(corner="A \\ B"), [])]
@@ -266,7 +272,8 @@ def test_a_vehicle_written_as_the_lowest_dose(saved):
 
 @pytest.mark.parametrize("small", [1 << 20, 300])
 @pytest.mark.parametrize(
-    "notes", [{5: '"bubble'}, {4: '"', 5: '"', 6: '"'}, {3: '5" dish', 9: '"a\nb"'}]
+    "notes",
+    [{5: '"bubble'}, {4: '"', 5: '"', 6: '"'}, {4: '"', 5: '"a, b"'}, {3: '5" dish', 9: '"a\nb"'}],
 )
 def test_a_lone_quotation_mark_swallows_nothing(saved, monkeypatch, notes, small):
     monkeypatch.setattr(sheets, "_SMALL_BYTES", small)

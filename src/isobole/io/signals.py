@@ -12,7 +12,6 @@ from isobole.wells.checks import checked, refuse
 from isobole.wells.names import unify_names
 from isobole.wells.schema import DAY_ZERO, EMPTY, POSITIVE, TREATED
 
-_DIFFERENT_LEVELS = 1.15
 _SIGNAL, _ROLE = pl.col("signal"), pl.col("role")
 
 
@@ -50,25 +49,18 @@ def _with_each_well_once(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_experiments(table: pl.DataFrame, on_plates: bool) -> pl.DataFrame:
-    """Add `_own`: what, within a plate, has untreated wells of its own.
-
-    Replicates and pairs may share a plate, so they are set apart only if their controls differ.
-    """
+    """Add `_own`: what, within a plate, has untreated wells of its own."""
     table = table.with_columns(_own=pl.lit(None, pl.String))
-    certain = ("duration", "batch", *(() if on_plates else ("block",)))
-    likely = () if on_plates else ("replicate", "_pair")
+    labels = ("duration", "batch", *(() if on_plates else ("block", "replicate", "_pair")))
     within = ["plate", "sample", "_own"]
-    for label in (name for name in (*certain, *likely) if name in table.columns):
-        level = pl.col("level")
+    for label in (name for name in labels if name in table.columns):
         groups = table.group_by(*within, label).agg(
-            level=_SIGNAL.filter(_ROLE.is_in(UNTREATED_ROLES)).mean(),
+            controls=_SIGNAL.filter(_ROLE.is_in(UNTREATED_ROLES)).count() > 0,
             treated=(_ROLE == TREATED).any(),
         )
-        groups = groups.filter("treated").filter(pl.len().over(within) > 1)
-        have = groups["level"].is_not_null()
-        differ = (level.max() > _DIFFERENT_LEVELS * level.min()).over(within).any()
-        whole = have.all() and (label in certain or groups.select(differ).item())
-        if have.any() and (whole or (label in certain[:2] and not on_plates)):
+        have = groups.filter("treated").filter(pl.len().over(within) > 1)["controls"]
+        # Another day's or time's controls are never borrowed, unless they share the plate.
+        if have.any() and (have.all() or (label in labels[:2] and not on_plates)):
             own = pl.col(label).cast(pl.String)
             first = own.filter(_ROLE == TREATED).min().over(within)
             own = pl.when(_ROLE.is_in([POSITIVE, EMPTY])).then(own.fill_null(first)).otherwise(own)

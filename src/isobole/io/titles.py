@@ -13,8 +13,10 @@ _RUN = re.compile(
     r"\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b"
 )
 _DURATION = re.compile(r"(?i)(?<![a-z\d.])(\d+(?:\.\d+)?) ?(h|hrs?|hours?|days?)(?![a-z\d])")
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]*(?:ary|ber)|ch|il|e|y|ust|t)?"
 _FILLER = re.compile(
-    r"(?i)%|(?<![a-z\d])(?:percent|cell line|cells?|viability|inhibition|survival|response|raw|"
+    rf"(?i)\b(?:\d\d? {_MONTH}|{_MONTH} \d\d?|{_MONTH}(?= \d{{4}}))\b(?:,? \d{{4}})?|"
+    r"%|(?<![a-z\d])(?:percent|cell line|cells?|viability|inhibition|survival|response|raw|"
     r"normali[sz]ed|relative|of control|luminescence|fluorescence|absorbance|od ?\d*|rlu|rfu|mtt|"
     r"mts|ctg|celltiter-?glo|data|results?|values?|conc(?:entration)?s?|doses?|[nµμum]m|"
     r"(?:sheet|tabelle|feuil|hoja|foglio|blad|table|tab|fig(?:ure)?|page) ?\d*[a-z]?|"

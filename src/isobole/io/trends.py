@@ -61,8 +61,9 @@ class Evidence(NamedTuple):
             return True
         groups = [name for name in (*_GROUPS, "plate") if name in self.wells.columns]
         levels = self.wells.filter("undosed").group_by(groups).agg(_VALUE.median())["viability"]
-        apart = (~(levels / full).is_between(0.75, 1.3)).sum()
-        return self.near(full, 0.1 if full == 1 else 0.25) and apart < 0.25 * len(levels)
+        share = 0.1 if full == 1 else 0.25  # Raw counts near 100 are rarer than densities near 1.
+        apart = ((levels / full - 1).abs() > share).sum()
+        return self.near(full, share) and apart < 0.25 * len(levels)
 
 
 class Mixed(NamedTuple):

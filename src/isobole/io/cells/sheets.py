@@ -255,7 +255,8 @@ def _lone_quotes_kept(text: str, separator: str) -> str:
             if "\n" not in match[1]:
                 continue
             line = text[text.rfind("\n", 0, start) + 1 : text.index("\n", start)]
-            if match[1].count(separator) < max(line.count(separator), 1):
+            ends_a_cell = text[at : at + 1] in ("", "\n", separator)
+            if ends_a_cell and match[1].count(separator) < max(line.count(separator), 1):
                 continue
         cell = next(rest_of_cell.finditer(text, start))[0]
         pieces += [text[done:start], '"', cell.replace('"', '""'), '"']

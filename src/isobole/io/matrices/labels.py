@@ -224,8 +224,8 @@ def _titled(box: Box, texts: Row, labels: Labels) -> None:
         labels.is_run |= bool(title.run)
         if title.rest and not (title.summary and not title.may_be_a_name):
             labels.remark = title.rest
-            brief = len(title.rest.split()) <= 3 and not read_title(labels.title).is_a_name
-            labels.title = title.rest if title.is_a_name or brief else labels.title
+            brief = len(title.rest.split()) <= 3 and not read_title(labels.title).may_be_a_name
+            labels.title = title.rest if title.may_be_a_name or brief else labels.title
         labels.values |= {"duration": title.duration} if title.duration else {}
         labels.values |= {"Day": title.run} if key(title.run).startswith("day") else {}
         if scale or title.summary or title.run or title.duration or title.may_be_a_name:

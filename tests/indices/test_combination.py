@@ -71,6 +71,7 @@ def test_nothing_is_extrapolated(measure, indices_of):
     ("keep", "reason"),
     [
         (lambda a, b: a * b > 0, "3 doses of each drug alone"),
+        (lambda a, b: (a, b) == (1, 3), "3 doses of each drug alone"),
         (lambda a, b: a * b == 0 or b == 3, "3 mixtures in which both doses rise"),
     ],
 )

@@ -171,7 +171,9 @@ class Fits:
         count = SIZE * len(self.lines)
         columns = (np.arange(count) // SIZE * SIZE)[:, None] + np.arange(SIZE)
         starts = np.concatenate([np.zeros(len(self.cells), int), SIZE * np.arange(count + 1)])
-        doubts = sparse.csr_array((self._doubts.ravel(), columns.ravel(), starts))
+        doubts = sparse.csr_array(
+            (self._doubts.ravel(), columns.ravel(), starts), (len(starts) - 1, count)
+        )
         noise = self._from_cells @ sparse.diags_array(np.sqrt(self.variance))
         return sparse.hstack([noise, doubts], format="csr")
 

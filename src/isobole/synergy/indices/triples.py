@@ -83,9 +83,10 @@ def _loewe(curves: list[Hill], doses: list[Floats]) -> Estimate:
     level = np.full(len(doses[0]), 0.25)
     for halving in range(_HALVINGS):
         level = level + np.where(shares(level).sum(axis=0) > 1, -0.375, 0.375) / 2**halving
-    total = 0 * curves[0].top
+    level, total = np.minimum(level, 1 - 1e-6), 0 * curves[0].top
     for (curve, x), share in zip(drugs, shares(level), strict=True):
-        total += (x - curve.reaching(curve.top * level)).exp().where(share > 0, 0 * curve.top)
+        acts = (share > 0) & np.isfinite(share)
+        total += (x - curve.reaching(curve.top * level)).exp().where(acts, 0 * curve.top)
     rate = (shares(level + 1e-8) - shares(level)).sum(axis=0) / 1e-8
     return total.mapped(level, np.where(rate > 0, -1 / rate, 0))
 

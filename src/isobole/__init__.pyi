@@ -17,6 +17,7 @@ from .api.campaign import undo as undo
 from .api.compare import compare as compare
 from .api.convert import convert as convert
 from .api.demo import demo as demo
+from .api.figure import figure as figure
 from .api.follow_up import follow_up as follow_up
 from .api.growth import growth as growth
 from .api.learning import fit as fit

@@ -66,7 +66,7 @@ def sheet(tmp_path):
 @pytest.fixture
 def rows():
     def read(path):
-        with path.open(encoding="utf-8", newline="") as file:
+        with path.open(encoding="utf-8-sig", newline="") as file:
             return list(csv.DictReader(file))
 
     return read

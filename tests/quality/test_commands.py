@@ -26,7 +26,7 @@ def test_qc_writes_its_tables(command, simulated, tmp_path):
     simulated.plates(count=2, shape=(8, 12)).write_csv(tmp_path / "wells.csv")
     outcome = command("qc", tmp_path / "wells.csv", "-o", tmp_path / "qc")
     assert outcome.status == 0
-    assert "Plates: 2, of which 0 failed" in outcome.out
+    assert "No fault was found on the 2 plates." in outcome.out
     plates, matrices = (pl.read_csv(tmp_path / "qc" / f"{n}.csv") for n in ("plates", "matrices"))
     assert plates.columns[:4] == ["plate", "z_prime", "passed", "reason"]
     assert matrices.columns[:6] == ["sample", "drug1", "drug2", "qc_class", "p_bad", "qc_reason"]

@@ -122,7 +122,7 @@ def test_a_fault_on_every_plate_of_a_layout_is_found(simulated):
 def test_a_fault_of_dozens_of_plates_is_reported_once(simulated):
     result = isobole.qc(shifted(simulated.plates("fixed", 24, (8, 12)), 0.2 * (ROW == 2)), jobs=1)
     assert not result.plates["reason"].str.contains("one layout").any()
-    assert repr(result).count("stripe: row B") == 1
+    assert repr(result).count("on 24 plates of one layout") == 1
 
 
 def test_on_a_stamped_plate_a_stripe_needs_an_expectation(simulated):

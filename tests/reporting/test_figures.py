@@ -19,8 +19,8 @@ def best(analysis):
 def test_each_view_of_a_matrix_has_units(analysis, best, view):
     layout = figures.matrix(analysis, view, **best).layout
     axes = layout.scene if view == "surface" else layout
-    assert axes.xaxis.title.text.endswith("(µM)")
-    assert axes.yaxis.title.text.endswith(("(µM)", "(%)"))
+    assert axes.xaxis.title.text.endswith("(nM)")
+    assert axes.yaxis.title.text.endswith(("(nM)", "(%)"))
 
 
 def test_measured_map_is_the_mean_of_the_wells(analysis, best):
@@ -31,7 +31,9 @@ def test_measured_map_is_the_mean_of_the_wells(analysis, best):
     for result in (analysis, analysis.quality):
         cells = figures.matrix(result, **best).data[0]
         for dose1, dose2, mean in means.rows():
-            shown = cells.z[cells.y.index(dose2)][cells.x.index(dose1)]
+            shown = cells.z[cells.y.index(round(1000 * dose2, 6))][
+                cells.x.index(round(1000 * dose1, 6))
+            ]
             assert shown == pytest.approx(mean, abs=0.051)
 
 
@@ -73,7 +75,7 @@ def test_plate_maps_put_each_well_in_its_place(analysis, wells):
     for well in wells.filter(plate="P1-Tumour-1").iter_rows(named=True):
         row, column = ord(well["well"][0]) - ord("A"), int(well["well"][1:]) - 1
         assert cells.z[row][column] == pytest.approx(100 * well["viability"], abs=0.51)
-        assert (planned.text[row][column] == "Dead control") == (well["role"] == "positive")
+        assert (planned.text[row][column].endswith("Dead control")) == (well["role"] == "positive")
 
 
 def test_predictions_look_unlike_measurements(everything):
@@ -83,8 +85,10 @@ def test_predictions_look_unlike_measurements(everything):
         "measured": "circle",
         "predicted": "circle-open",
     }
-    predicted = figures.predicted_matrix(everything.predictions, drugs=("Drug-06", "Drug-05"))
-    measured = figures.matrix(everything.analysis, sample="Tumour-1", drugs=("Drug-06", "Drug-05"))
+    predicted = figures.predicted_matrix(
+        everything.forecasts, sample="Tumour-1", drugs=("=1+1", "Drug-05")
+    )
+    measured = figures.matrix(everything.analysis, sample="Tumour-1", drugs=("=1+1", "Drug-05"))
     assert predicted.data[0].colorscale != measured.data[0].colorscale
 
 
@@ -118,7 +122,7 @@ def test_coverage_and_similarity_are_symmetric(everything):
 def test_mistakes_are_named(analysis, best):
     with pytest.raises(InputError, match="30 matrices match"):
         figures.matrix(analysis)
-    with pytest.raises(InputError, match="Did you mean Drug-06"):
-        figures.matrix(analysis, drugs=("Drug-6", "Drug-05"))
+    with pytest.raises(InputError, match="Did you mean Drug-05"):
+        figures.matrix(analysis, drugs=("Drug-5", "=1+1"))
     with pytest.raises(InputError, match="no view 'surface'"):
         figures.matrix(analysis.quality, "surface", **best)

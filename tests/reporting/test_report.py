@@ -1,7 +1,5 @@
 """What the report says, and the files that the commands write."""
 
-import html
-import re
 import subprocess
 import sys
 import zipfile
@@ -16,12 +14,7 @@ from isobole.reporting.report import write_report
 from isobole.simulation.lab import SimulatedLab
 
 
-def words(page):
-    body = page.read_text(encoding="utf-8").partition("<main>")[2].partition("</main>")[0]
-    return html.unescape(re.sub(r"<[^>]*>", "", body))
-
-
-def test_findings_name_the_planted_hit_and_the_failed_plate(analysis, lab, tmp_path):
+def test_findings_name_the_planted_hit_and_the_failed_plate(analysis, lab, tmp_path, words):
     assert lab.synergies == [("Drug-03", "Drug-05")]
     text = words(write_report(tmp_path, Contents(analysis=analysis)))
     assert "1 of 30 combinations is synergistic." in text
@@ -32,7 +25,7 @@ def test_findings_name_the_planted_hit_and_the_failed_plate(analysis, lab, tmp_p
     assert "with seed 0" in text
 
 
-def test_a_ranking_counts_only_likely_hits(everything, tmp_path):
+def test_a_ranking_counts_only_likely_hits(everything, tmp_path, words):
     chances = pl.Series("probability", [0.99, 0.95, 0.5])
     evidence = pl.Series("evidence", ["measured", "predicted", "predicted"])
     hits = everything.hits.head(3).with_columns(chances, evidence)
@@ -42,13 +35,13 @@ def test_a_ranking_counts_only_likely_hits(everything, tmp_path):
     assert "Of the 2 with full matrices, 1 had synergy in at least one sample." in text
 
 
-def test_a_replay_compares_its_strategies(everything, tmp_path):
+def test_a_replay_compares_its_strategies(everything, tmp_path, words):
     text = words(write_report(tmp_path, Contents(curve=everything.curve)))
     assert "“uncertainty” leads." in text
     assert "It needs 300 wells to match what random reaches with 600 wells." in text
 
 
-def test_guided_screening_is_judged_by_the_hits_it_finds(tmp_path):
+def test_guided_screening_is_judged_by_the_hits_it_finds(tmp_path, words):
     found = {"hits": [0.1, 0.92, 1], "random": [0.1, 0.4, 1]}
     curve = pl.DataFrame(
         {"model": "pairs", "strategy": name, "seed": 0, "round": n, "share_tested": tested}
@@ -62,7 +55,7 @@ def test_guided_screening_is_judged_by_the_hits_it_finds(tmp_path):
     assert "R²" not in text
 
 
-def test_a_wrong_single_agent_is_suspected(tmp_path):
+def test_a_wrong_single_agent_is_suspected(tmp_path, words):
     lab = SimulatedLab(drugs=14, samples=1, controls=0, synergies=0)
     wells = lab.measure(lab.conditions())
     involved = pl.any_horizontal(pl.col("drug1", "drug2") == "Drug-07") & (pl.col("dose2") > 0)
@@ -103,7 +96,7 @@ def test_csv_files_escape_names_reversibly(analysis, tmp_path):
     assert isobole.read_table(tmp_path / "matrices.csv")["drug1"].equals(analysis.matrices["drug1"])
 
 
-def test_from_an_excel_matrix_to_its_report(command, tmp_path):
+def test_from_an_excel_matrix_to_its_report(command, tmp_path, words):
     doses = [0, 0.1, 0.3, 1, 3, 10]
     rows = [["Drug1:", "A"], ["Drug2:", "B"], ["ConcUnit:", "uM"], ["", *doses]]
     rows += [[b, *(100 / (1 + a) / (1 + b) / (1 + 30 * a * b) for a in doses)] for b in doses]
@@ -124,17 +117,17 @@ SCREENS = {
     "scattered wells": lambda w: w.sample(fraction=0.15, seed=0),
     "no plates or units": lambda w: w.filter(role="treated").drop("plate", "well", "unit"),
     "no well names": lambda w: w.drop("well"),
-    "a sham pair": lambda w: w.with_columns(pl.col("drug2").replace("Drug-06", "Drug-05")),
+    "a sham pair": lambda w: w.with_columns(pl.col("drug2").replace("Drug-05", "=1+1")),
     "three drugs": lambda w: w.with_columns(
-        drug3=pl.when(drug2="Drug-06").then(pl.lit("C")),
-        dose3=(pl.col("drug2") == "Drug-06").fill_null(False).cast(float),
+        drug3=pl.when(drug2="Drug-05").then(pl.lit("C")),
+        dose3=(pl.col("drug2") == "Drug-05").fill_null(False).cast(float),
     ),
 }
 
 
 @pytest.mark.parametrize("kind", SCREENS)
 @pytest.mark.parametrize("method", ["quick", "scores"])
-def test_any_screen_gets_a_report(wells, kind, method, tmp_path):
+def test_any_screen_gets_a_report(wells, kind, method, tmp_path, words):
     screen = SCREENS[kind](wells.filter(batch=1, sample="Tumour-1"))
     result = isobole.analyze(screen, method=method, jobs=1)
     for contents in (Contents(analysis=result), Contents(quality=result.quality)):
@@ -145,10 +138,10 @@ def test_any_screen_gets_a_report(wells, kind, method, tmp_path):
     ("rows", "answer"),
     [
         (pl.col("batch") == 3, "does not pass"),
-        (pl.col("drug2").is_null() & (pl.col("batch") == 1), "it passes"),
+        (pl.col("drug2").is_null() & (pl.col("batch") == 1), "the screen passes"),
     ],
 )
-def test_qc_reports_on_plates_without_matrices(wells, command, tmp_path, rows, answer):
+def test_qc_reports_on_plates_without_matrices(wells, command, tmp_path, rows, answer, words):
     isobole.write_table(wells.filter(rows), tmp_path / "wells.csv")
     assert command("qc", tmp_path / "wells.csv", "-o", tmp_path).status == 0
     assert answer in words(tmp_path / "report.html")

@@ -9,17 +9,17 @@ import polars as pl
 from isobole.api.opening import Opening, Source
 from isobole.errors import InputError
 from isobole.io.options import FilePath
-from isobole.io.write import write_reading, write_table, write_tables
 from isobole.numerics.tasks import Jobs
 from isobole.options import About, Preset, Seed, verb
 from isobole.reporting.contents import Contents
-from isobole.reporting.report import write_report
+from isobole.reporting.report import write_results
 from isobole.screen.analysis import Draws, Testing, posterior_of, synergies_of
 from isobole.screen.indices import Numbers
 from isobole.screen.quality import Quality, quality_of
 from isobole.screen.synergies import Synergies
 from isobole.synergy.model import SurfaceModel, surface_model
 from isobole.synergy.posterior import Posterior
+from isobole.wells.units import drug_units
 
 _MOST_CSV_ROWS = 1_000_000  # No spreadsheet opens more.
 _KERNELS = "matern12, matern32, matern52, squared-exponential or rational-quadratic."
@@ -27,25 +27,27 @@ _KERNELS = "matern12, matern32, matern52, squared-exponential or rational-quadra
 
 @dataclass(frozen=True, repr=False)
 class QcResult(Quality):
+    def contents(self) -> Contents:
+        return Contents(quality=self, notices=self.notices)
+
     def write(self, folder: FilePath) -> None:
         """Write the tables, `report.html` and `results.xlsx`."""
-        write_tables(self.tables(), folder)
-        write_reading(self.notices, folder)
-        write_report(folder, Contents(quality=self))
+        write_results(folder, "qc", self.tables(), self.contents())
 
 
 @dataclass(frozen=True, repr=False)
 class Analysis(Synergies):
     """What `analyze` returns: tables that are joined by the number in `matrix`."""
 
+    def contents(self) -> Contents:
+        return Contents(analysis=self, notices=self.notices)
+
     def write(self, folder: FilePath) -> None:
         """Write the report, and each table as CSV or, if no spreadsheet could open it, Parquet."""
         tables = self.quality.tables() | {"matrices.csv": self.matrices, "hits.csv": self.hits}
-        tables["suspects.csv"] = self.suspects
+        tables["suspects.csv"] = self.suspects.with_columns(unit=self._unit_of_suspects())
         del tables["runs.csv"]
-        write_tables(tables, folder)
-        write_reading(self.notices, folder)
-        names = self.matrices.select("matrix", "sample", "^drug.$")
+        names = self.matrices.select("matrix", "sample", "^(drug|unit).$")
         details = {name: getattr(self, name) for name in ("runs", "cells", "curves", "wells")}
         details |= {"cpo": self.cpo} if len(self.cpo) else {}
         for name, table in (details | (self.indices.details() if self.indices else {})).items():
@@ -53,9 +55,14 @@ class Analysis(Synergies):
             if name != "wells":
                 labels = names.cast({pl.String: pl.Categorical}) if large else names
                 rows = table.select("matrix").join(labels, "matrix", maintain_order="left")
-                table = rows.hstack(table.drop("matrix"))
-            write_table(table, Path(folder, f"{name}.{'parquet' if large else 'csv'}"))
-        write_report(folder, Contents(analysis=self))
+                table = rows.drop("^unit.$").hstack(table.drop("matrix"))
+                table = table.with_columns(rows.select("^unit.$"))
+            tables[f"{name}.{'parquet' if large else 'csv'}"] = table
+        write_results(folder, "analyze", tables, self.contents())
+
+    def _unit_of_suspects(self) -> pl.Expr:
+        unit = pl.col("name").replace_strict(drug_units(self.wells), default=None).cast(pl.String)
+        return pl.when(pl.col("dose").is_not_null()).then(unit)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,11 +11,12 @@ from isobole.api.opening import Opening, Source
 from isobole.errors import InputError, choose, listed, located, unknown
 from isobole.io.options import FilePath
 from isobole.io.read import read_table
-from isobole.io.write import write_reading, write_tables
 from isobole.notices import Noted, warn
 from isobole.numerics.tasks import Jobs
 from isobole.options import About, Seed, verb
 from isobole.ranking.comparison import compare_groups
+from isobole.reporting.contents import Contents
+from isobole.reporting.report import write_results
 from isobole.screen.growth import Correction
 from isobole.screen.measures import MEASURES, values_of
 from isobole.wells.checks import as_polars
@@ -34,9 +35,13 @@ class Comparison(Noted):
     measure: str
     fdr: float
 
+    def contents(self) -> Contents:
+        sheets = {"Comparison": self.table, "By sample": self.values}
+        return Contents(comparison=self, sheets=sheets, notices=self.notices)
+
     def write(self, folder: FilePath) -> None:
-        write_tables({"comparison.csv": self.table, "by_sample.csv": self.values}, folder)
-        write_reading(self.notices, folder)
+        tables = {"comparison.csv": self.table, "by_sample.csv": self.values}
+        write_results(folder, "compare", tables, self.contents())
 
     def __repr__(self) -> str:
         tests, found = self.table["differs"].count(), self.table["differs"].sum()

@@ -19,6 +19,7 @@ from isobole.ranking.follow_up import ALL_TARGETS, DrugSet, Rows, stacked, table
 from isobole.ranking.mixtures import Panel
 from isobole.ranking.objective import Controls, Objective, Targets
 from isobole.remedies import Option
+from isobole.reporting.guide import write_guide
 from isobole.wells.matrices import group_matrices
 from isobole.wells.space import Space
 from isobole.wells.units import drug_units
@@ -42,6 +43,7 @@ class FollowUp(Noted):
     def write(self, folder: FilePath) -> None:
         write_tables(self.tables(), folder)
         write_reading(self.notices, folder)
+        write_guide(folder, "follow-up", self.tables())
 
     def __repr__(self) -> str:
         return "\n".join(repr(table) for table in (self.summary, self.third_drug) if len(table))

@@ -10,6 +10,7 @@ from isobole.io.write import write_reading, write_tables
 from isobole.notices import Noted
 from isobole.options import verb
 from isobole.quality.controls import require_wells
+from isobole.reporting.guide import write_guide
 from isobole.screen.growth import Growth, doubts_about_doublings
 from isobole.synergy.indices.growth import DOUBLINGS, FEWEST_DOUBLINGS, growth_metrics, per_doubling
 from isobole.wells.table import measurements
@@ -24,8 +25,10 @@ class GrowthRates(Noted):
     """`gr50` and `gr_max` of each drug alone on each sample."""
 
     def write(self, folder: FilePath) -> None:
-        write_tables({"gr_values.csv": self.values, "gr_metrics.csv": self.metrics}, folder)
+        tables = {"gr_values.csv": self.values, "gr_metrics.csv": self.metrics}
+        write_tables(tables, folder)
         write_reading(self.notices, folder)
+        write_guide(folder, "growth", tables)
 
     def __repr__(self) -> str:
         return repr(self.metrics)

@@ -4,7 +4,7 @@ import csv
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import polars as pl
 
@@ -12,7 +12,7 @@ from isobole.api.opening import Opening, Source
 from isobole.errors import InputError, NoRowsError
 from isobole.io.options import FilePath
 from isobole.io.read import read_conditions
-from isobole.io.write import refuse_to_replace, write_reading, write_tables
+from isobole.io.write import refuse_to_replace
 from isobole.models.options import Fitting
 from isobole.notices import note
 from isobole.options import About, verb
@@ -25,25 +25,33 @@ from isobole.screen.screen import Screen
 from isobole.wells.requests import standardised
 from isobole.wells.schema import CONDITION, MATRIX, Frame, has_doses
 
+if TYPE_CHECKING:
+    from isobole.reporting.contents import Contents
+
 
 @dataclass(frozen=True, repr=False)
 class Similarity(Clusters):
+    def contents(self) -> "Contents":
+        from isobole.reporting.contents import Contents
+
+        sheets = {"Drug clusters": self.drug_map, "Sample clusters": self.sample_map}
+        sheets |= {"Drug correlations": self.drugs, "Sample correlations": self.samples}
+        scope = f"{len(self.samples):,} samples · {len(self.drugs):,} drugs"
+        return Contents(similarity=self, sheets=sheets, scope=scope, notices=self.notices)
+
     def write(self, folder: FilePath) -> None:
         """Write the tables and `report.html`."""
-        from isobole.reporting.contents import Contents
-        from isobole.reporting.report import write_report
+        from isobole.reporting.report import write_results
 
         tables = {f"{k}.csv": v for k, v in vars(self).items() if isinstance(v, pl.DataFrame)}
         for path in (Path(folder, name) for name in ("drugs.csv", "samples.csv")):
             if path.is_file() and not _holds_correlations(path):  # A lab's sheets have those names.
                 refuse_to_replace(path)
-        write_tables(tables, folder)
-        write_reading(self.notices, folder)
-        write_report(folder, Contents(similarity=self))
+        write_results(folder, "similarity", tables, self.contents())
 
 
 def _holds_correlations(path: Path) -> bool:
-    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         header, *rows = list(csv.reader(file)) or [[]]
     return bool(rows) and [row[:1] for row in rows] == [[name] for name in header[1:]]
 

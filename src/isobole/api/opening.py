@@ -55,7 +55,9 @@ class Opening(ScreenOptions):
         if not screens:
             return Screen(wells, reading)
         pending = pl.concat(screen.pending for screen in screens if screen.pending is not None)
-        return replace(screens[0], wells=wells, reading=reading, pending=pending, cache=None)
+        return replace(
+            screens[0], wells=wells, reading=reading, pending=pending, cache=None, expected=None
+        )
 
 
 @verb

@@ -10,7 +10,6 @@ from isobole.campaign.accuracy import forecasts
 from isobole.campaign.coverage import pair_coverage
 from isobole.campaign.measured import (
     CONFIRMATION,
-    FAILED,
     MEASURED,
     WELL_COLUMNS,
     Measured,
@@ -19,17 +18,20 @@ from isobole.campaign.progress import status_of
 from isobole.campaign.ranking import Ranking
 from isobole.campaign.record import Record
 from isobole.campaign.results import write_results
+from isobole.campaign.shown import still_to_run, with_those_set_aside
 from isobole.campaign.store import changing, load
 from isobole.models.options import Fitting
+from isobole.notices import collected, note
 from isobole.numerics.tasks import Jobs
-from isobole.quality.plates import PlateQuality, check_plates
 from isobole.reporting.contents import Contents
+from isobole.reporting.guide import PAGE, WORKBOOK, write_guide
 from isobole.reporting.report import write_report
 from isobole.screen.clusters import Clusters
+from isobole.screen.evidence import evidence_of
 from isobole.screen.fit import Fit
+from isobole.screen.quality import quality_of
 from isobole.wells.schema import CONDITION, EMPTY, TREATED
 
-_HITS_DRAWN = 50
 _FEWEST_TO_CLUSTER = 5
 
 
@@ -53,22 +55,28 @@ def report_campaign(
             return report_campaign(Measured(now), output, method, seed, jobs)
         measured = Measured(now)
     status = status_of(measured)
+    with collected(passed_on=False):  # The log says it all.
+        quality = quality_of(measured.screen, None, jobs)
+    note("verdict", quality.verdict.answer)
     contents = Contents(
         title=settings.name or record.folder.resolve().name,
         simulated=settings.simulated,
         analysis=analysis,
-        plates=_plate_quality(measured, jobs),
-        held=[f"{one.plate} ({one.detail})" for one in status.findings if one.holds],
+        plates=with_those_set_aside(quality, measured),
+        verdict=quality.verdict,
+        log=quality.log,
+        reading=quality.reading,
+        notices=[*fit.screen.notices, *(analysis.notices if analysis else ())],
         rounds=status.plates.select("plate", "round"),
         hits=hits,
-        predictions=None if hits is None else _on_dose_grids(hits, ranking),
+        evidence=None if hits is None else evidence_of(fit, hits, ranking.objective),
         forecasts=forecasts(measured).select(
             *CONDITION, "viability", "predicted", "lower", "upper", "round"
         ),
         accuracy=status.accuracy,
         coverage=pair_coverage(measured),
         similarity=_similarity(fit),
-        next_plates=measured.pending.select(WELL_COLUMNS).drop("viability", "signal"),
+        next_plates=still_to_run(measured),
         advice=[step.text for step in status.advice],
         progress=status.progress,
         settings={
@@ -82,7 +90,10 @@ def report_campaign(
     )
     tables = {"hits.csv": hits, "confirmation.csv": analysis.matrices if analysis else None}
     write_results(tables, output)
-    return write_report(output, contents)
+    page = write_report(output, contents)
+    written = [name for name, table in tables.items() if table is not None]
+    write_guide(output, "report", [PAGE, WORKBOOK, *written])
+    return page
 
 
 def _confirmation(measured: Measured, method: str, seed: int, jobs: Jobs) -> Analysis | None:
@@ -95,31 +106,6 @@ def _confirmation(measured: Measured, method: str, seed: int, jobs: Jobs) -> Ana
     if not wells["drug2"].count():
         return None
     return analyze(wells, method=method, keep_plates=["all"], seed=seed, jobs=jobs)
-
-
-def _plate_quality(measured: Measured, jobs: Jobs) -> PlateQuality | None:
-    plates = measured.plates.filter(pl.col("state").is_in([MEASURED, FAILED]))
-    wells = measured.read.join(plates, "plate", "semi")
-    if wells.is_empty():
-        return None
-    return check_plates(
-        wells.select(WELL_COLUMNS),
-        expected=wells.select(pl.when(~pl.col("corrected")).then("predicted")).to_series(),
-        keep_plates=plates.filter("kept")["plate"].to_list(),
-        jobs=jobs,
-    )
-
-
-def _on_dose_grids(hits: pl.DataFrame, ranking: Ranking) -> pl.DataFrame:
-    """The best pairs at every dose that was planned or imported, on the first target."""
-    grid = hits.head(_HITS_DRAWN).select("drug1", "drug2", "unit1", "unit2")
-    used = ranking.measured.usable.filter(~pl.col("corrected")).drop_nulls("drug2")
-    doses = pl.concat(used.select(drug=f"drug{n}", dose=f"dose{n}") for n in "12").unique()
-    for n in "12":
-        own = doses.sort(pl.all()).select(pl.all().name.suffix(n))
-        grid = grid.join(own, f"drug{n}", maintain_order="left_right")
-    grid = grid.with_columns(sample=pl.lit(ranking.objective.targets[0]))
-    return grid.hstack(ranking.fit.predicted(grid))
 
 
 def _similarity(fit: Fit) -> Clusters | None:

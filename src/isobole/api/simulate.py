@@ -17,7 +17,6 @@ from isobole.errors import InputError, choose, require_at_least
 from isobole.io.checkpoints import run_resumably
 from isobole.io.options import as_list
 from isobole.io.read import FilePath
-from isobole.io.write import write_reading, write_tables
 from isobole.models.options import Models
 from isobole.models.registry import is_paper, named_models
 from isobole.notices import Noted
@@ -26,7 +25,7 @@ from isobole.options import About, Preset, Seed, verb
 from isobole.ranking.objective import Objective
 from isobole.remedies import Command, Option, Part
 from isobole.reporting.contents import Contents
-from isobole.reporting.report import write_report
+from isobole.reporting.report import write_results
 from isobole.simulation.metrics import BASELINE, summary_of, with_savings
 from isobole.simulation.replay import Finished, Protocol, Run, Study, replay
 from isobole.simulation.validation import has_single_agents
@@ -52,14 +51,21 @@ class Simulation(Noted):
     holdout: pl.DataFrame
     settings: Mapping[str, object]
 
+    def contents(self) -> Contents:
+        sheets, size = {"Summary": self.summary}, str(self.settings.get("screen", ""))
+        return Contents(
+            curve=self.curve,
+            settings=self.settings,
+            sheets=sheets,
+            scope=size,
+            notices=self.notices,
+        )
+
     def write(self, folder: FilePath) -> None:
         """Write the tables and `report.html`."""
         tables = {"curve.csv": self.curve, "summary.csv": self.summary}
         tables |= {"chosen.parquet": self.chosen, "holdout.parquet": self.holdout}
-        write_tables(tables, folder)
-        write_reading(self.notices, folder)
-        sheets = {"Summary": self.summary}
-        write_report(folder, Contents(curve=self.curve, settings=self.settings, sheets=sheets))
+        write_results(folder, "simulate", tables, self.contents())
 
     def __repr__(self) -> str:
         return repr(self.summary)
@@ -128,7 +134,7 @@ def simulate(
             finished, models, _named_strategies(guides, preset), objective, of_pairs,
             study=study or "guided", rounds=rounds, seeds=seeds, checkpoint=checkpoint, jobs=jobs,
         )  # fmt: skip
-        return Simulation(*tables, {"study": study or "guided"})
+        return Simulation(*tables, {"study": study or "guided", "screen": _size(wells)})
     case = ("a screen with doses (", Command("summarise"), " makes one number a pair)")
     _refuse(case, **vars(of_pairs), threshold=objective.threshold)
     samples, wells_per_plate = asked.samples, asked.wells_per_plate
@@ -158,7 +164,13 @@ def simulate(
     ways: dict[str, Strategy | None] = {**strategies, **({_FULL_DATA: None} if full_data else {})}
     runs = [Run(*one, *way, own) for one in models.items() for way in ways.items() for own in seeds]
     tables = _replayed(finished, protocol, runs, checkpoint, jobs)
-    return Simulation(*tables, {"layout": layout, "study": study})
+    return Simulation(*tables, {"layout": layout, "study": study, "screen": _size(wells)})
+
+
+def _size(wells: pl.DataFrame) -> str:
+    drugs = pl.concat([wells["drug1"], wells["drug2"]]).drop_nulls().n_unique()
+    rows = "wells" if has_doses(wells) else "measured pairs"
+    return f"{wells['sample'].n_unique():,} samples, {drugs:,} drugs and {len(wells):,} {rows}"
 
 
 def _refuse(case: tuple[Part, ...], **options: object) -> None:

@@ -18,6 +18,7 @@ from isobole.notices import Noted
 from isobole.numerics.tasks import Jobs
 from isobole.options import About, Preset, Seed, verb
 from isobole.ranking.objective import HighIsGood, Objective
+from isobole.reporting.guide import write_guide
 from isobole.simulation.validation import has_single_agents, predicted_fold, scores_of, splits
 from isobole.wells.space import Space
 from isobole.wells.table import readout_of
@@ -33,8 +34,10 @@ class Validation(Noted):
 
     def write(self, folder: FilePath) -> None:
         tables = {"summary.csv": self.summary, "folds.csv": self.folds}
-        write_tables(tables | {"predictions.parquet": self.predictions}, folder)
+        tables |= {"predictions.parquet": self.predictions}
+        write_tables(tables, folder)
         write_reading(self.notices, folder)
+        write_guide(folder, "validate", tables)
 
     def __repr__(self) -> str:
         return repr(self.summary)

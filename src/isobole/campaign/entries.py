@@ -19,6 +19,8 @@ Entry = dict[str, Any]
 
 RETIRED, WITHOUT, REFILLED, WHOLE = "retired", "without", "refilled", "whole"
 """Keys of edits that are no column of a sheet. A `whole` row replaces all that was there."""
+TYPED_UNIT = "typed_unit"
+"""The units in which an edit's doses were typed. It changes only how a report shows them."""
 
 SCHEMAS = {
     "drug": pl.Schema(

@@ -1,6 +1,6 @@
 """A campaign's wells as they stand: dispensed, read, corrected, normalised and checked."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ import polars as pl
 
 from isobole.bench.dosing import dmso_volume
 from isobole.bench.transfers import KILLER
+from isobole.campaign.account import history_of, reading_of
 from isobole.campaign.dispensing import Dispensed
 from isobole.campaign.doubts import ROTATION, SWAP, Finding, doubts
 from isobole.campaign.record import Record
@@ -192,6 +193,9 @@ class Measured:
         rounds = self.record.settings.rounds
         return Screen(
             wells.select(*WELL_COLUMNS, *more),
+            reading_of(self.record),
+            expected=wells.select(pl.when(~pl.col("corrected")).then("predicted")).to_series(),
+            history=partial(history_of, self),
             pending=self.pending.filter(role=TREATED).select(*CONDITION, "unit1", "unit2"),
             constraints=self.record.constraints,
             defaults=Defaults(rounds.model, rounds.ranking, rounds.seed),

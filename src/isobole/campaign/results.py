@@ -1,5 +1,6 @@
 """Writing a campaign's result tables into a folder that may hold the lab's own files."""
 
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -29,4 +30,4 @@ def write_results(tables: Mapping[str, pl.DataFrame | None], folder: Path) -> No
 
 def _is_result(path: Path) -> bool:
     with path.open("rb") as file:
-        return _MARKS[path.name] in file.readline().strip().split(b",")
+        return _MARKS[path.name] in file.readline().removeprefix(BOM_UTF8).strip().split(b",")

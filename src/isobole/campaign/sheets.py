@@ -10,7 +10,7 @@ import polars as pl
 
 from isobole.bench.echo import refuse_formulas
 from isobole.bench.solvents import solvent_name
-from isobole.campaign.entries import Entry
+from isobole.campaign.entries import TYPED_UNIT, Entry
 from isobole.campaign.quantities import Quantity, in_unit, quantities_in, standard
 from isobole.errors import InputError, listed, located
 from isobole.io import limits
@@ -225,6 +225,9 @@ def _concentrations(
     series = _series(row, amounts, given["top_dose"])
     if series and given["doses"]:
         raise InputError("It has both doses and a dilution series. Keep one of the two.")
+    typed = (own or usual[f] for f in ("doses", "top_dose") for _, own in amounts.get(f, ()))
+    if (first := next(typed, None)) and standard((1, first), None, "doses")[1] == unit:
+        given[TYPED_UNIT] = [first]
     return given | {"doses": sorted(set(given["doses"])), "unit": unit} | series
 
 

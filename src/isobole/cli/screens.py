@@ -112,6 +112,18 @@ def growth(run: Run, output: OutputFolder) -> None:
 
 
 @command
+def figure(run: Run, output: Path | None) -> None:
+    """Save a figure of a report for a paper, as SVG, PDF or PNG, with the numbers behind it."""
+    numbers = run()
+    if output is None:
+        show_table(numbers.head(_SHOWN), f"The first of its {len(numbers):,} rows; -o saves it")
+    else:
+        echo(
+            f"Wrote {output}" + ("." if output.suffix == ".csv" else ", and its numbers beside it.")
+        )
+
+
+@command
 def predict(run: Run, output: OutputTable) -> None:
     """Predict conditions that were not measured, with 90% intervals."""
     echo(f"Wrote {len(_written(run, output)):,} predictions to {output}.")

@@ -125,9 +125,8 @@ def write_table(table: pl.DataFrame, path: FilePath) -> None:
         if ending == ".parquet":
             table.write_parquet(scratch)
         else:
-            _safe_in_spreadsheets(table).write_csv(
-                scratch, separator="\t" if ending == ".tsv" else ","
-            )
+            table, separator = _safe_in_spreadsheets(table), "\t" if ending == ".tsv" else ","
+            table.write_csv(scratch, separator=separator, include_bom=not _is_ascii(table))
 
 
 def write_tables(tables: Mapping[str, pl.DataFrame], folder: FilePath) -> None:
@@ -158,6 +157,13 @@ def write_workbook(
         save_workbook(
             {name: with_scale_stated(table) for name, table in sheets.items()}, scratch, notes
         )
+
+
+def _is_ascii(table: pl.DataFrame) -> bool:
+    """Excel takes any other CSV file for UTF-8 only if it starts with a byte-order mark."""
+    texts = table.select(pl.col(pl.String))
+    is_wide = (column.str.len_bytes().sum() > column.str.len_chars().sum() for column in texts)
+    return "".join(table.columns).isascii() and not any(is_wide)
 
 
 def _safe_in_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:

@@ -33,7 +33,8 @@ class PlateQuality:
     findings: pl.DataFrame
     """`plate, kind, where, points, shared_by`: each drift, edge effect, stripe and rotation."""
     wells: pl.DataFrame
-    """For each well, in order: `plate, well, row, column, role, viability, residual, flag`."""
+    """For each well, in order: `plate, well, row, column, role, viability, residual, flag`, and
+    its sample and treatments."""
 
 
 def check_plates(
@@ -69,7 +70,7 @@ def _prepared(wells: pl.DataFrame, expected: pl.Series | None) -> pl.DataFrame:
     if strange.count():
         names = listed(map(repr, strange.drop_nulls().unique().sort()), most=3)
         warn("well-names", f"No spatial checks for wells {names}: name them like A1 or P24.")
-    treatments = pl.col("^(drug|dose)[123]$")
+    treatments = pl.col("^(drug|dose|unit)[123]$")
     table = table.select(
         *("sample", treatments, "plate", "well", "role", "corner", "batch", "signal", "viability"),
         pl.col(f"^{KEPT}$"),
@@ -156,8 +157,12 @@ def _flagged_wells(table: pl.DataFrame, findings: pl.DataFrame) -> pl.DataFrame:
         separator="; ",
         ignore_nulls=True,
     )
-    return table.join(controls, "index", "left", maintain_order="left").select(
-        *("plate", "well", "row", "column", "role", "viability"),
-        residual=pl.coalesce("residual", "departure"),
-        flag=flag.replace("", None),
+    return (
+        table.join(controls, "index", "left", maintain_order="left")
+        .select(
+            *("plate", "well", "row", "column", "role", "viability"),
+            residual=pl.coalesce("residual", "departure"),
+            flag=flag.replace("", None),
+        )
+        .hstack(table.select("sample", "^(drug|dose|unit)[123]$"))
     )

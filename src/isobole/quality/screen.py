@@ -1,4 +1,4 @@
-"""The verdict of Chen et al. on a whole screen."""
+"""The criteria of Chen et al. for a whole screen."""
 
 from dataclasses import dataclass
 
@@ -9,10 +9,11 @@ from isobole.quality.classifier import BAD, CLASSES, GOOD
 from isobole.quality.controls import GOOD_Z_PRIME
 
 _LEAST_GOOD, _LEAST_GOOD_OR_MEDIUM = 0.6, 0.9
+FEWEST_FOR_SHARES = 10
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Criteria:
     """A figure is None where the screen has no controls, or no matrices, to give it."""
 
     passed: bool | None
@@ -23,8 +24,11 @@ class Verdict:
     text: str
 
 
-def screen_verdict(plates: pl.DataFrame, matrices: pl.DataFrame) -> Verdict:
-    """A screen passes with Z' over 0.5, over 60% of matrices Good and over 90% Good or Medium."""
+def screen_verdict(plates: pl.DataFrame, matrices: pl.DataFrame) -> Criteria:
+    """A screen passes with Z' over 0.5, over 60% of matrices Good and over 90% Good or Medium.
+
+    Of a few matrices, none may be Bad. Their share of Good ones says too little.
+    """
     z_primes, classes = plates["z_prime"].drop_nulls(), matrices["qc_class"].drop_nulls()
     z_prime = good = usable = controls_pass = matrices_pass = None
     facts = []
@@ -35,17 +39,22 @@ def screen_verdict(plates: pl.DataFrame, matrices: pl.DataFrame) -> Verdict:
     if len(classes):
         good, usable = float((classes == GOOD).sum()), float((classes != BAD).sum())
         good, usable = good / len(classes), usable / len(classes)
-        matrices_pass = good > _LEAST_GOOD and usable > _LEAST_GOOD_OR_MEDIUM
-        facts.append(
-            f"{good:.0%} of matrices are Good (over {_LEAST_GOOD:.0%} passes) and "
-            f"{usable:.0%} Good or Medium (over {_LEAST_GOOD_OR_MEDIUM:.0%})"
-        )
+        matrices_pass = usable > _LEAST_GOOD_OR_MEDIUM
+        if len(classes) < FEWEST_FOR_SHARES:
+            facts.append(
+                "no matrix is Bad" if matrices_pass else "one Bad matrix fails so small a screen"
+            )
+        else:
+            matrices_pass &= good > _LEAST_GOOD
+            facts.append(
+                f"{good:.0%} of matrices are Good (over {_LEAST_GOOD:.0%} passes) and "
+                f"{usable:.0%} Good or Medium (over {_LEAST_GOOD_OR_MEDIUM:.0%})"
+            )
     if not facts:
-        text = "The screen cannot be judged: it has no Z' and no matrix that can be classed."
-        return Verdict(None, None, None, None, text)
-    passed = False not in (controls_pass, matrices_pass)
-    text = f"The screen {'passes' if passed else 'does not pass'}: {'; '.join(facts)}."
-    return Verdict(passed, z_prime, good, usable, text + _advice(controls_pass, matrices_pass))
+        return Criteria(None, None, None, None, "It has no Z' and no matrix that can be classed.")
+    text = "; ".join(facts)
+    text = f"{text[0].upper()}{text[1:]}.{_advice(controls_pass, matrices_pass)}"
+    return Criteria(False not in (controls_pass, matrices_pass), z_prime, good, usable, text)
 
 
 def _advice(controls_pass: bool | None, matrices_pass: bool | None) -> str:

@@ -120,6 +120,11 @@ def tsne_map(distances: Floats, seed: int) -> Floats:
 MAPS: dict[str, Callable[[Floats, int], Floats]] = {"mds": scaled_map, "tsne": tsne_map}
 
 
+def _numbered(clusters: pl.Series) -> pl.Series:
+    """From 1, in their order, but with those of a single member last."""
+    return (clusters + len(clusters) * clusters.is_unique().cast(pl.UInt32)).rank("dense")
+
+
 def clustered(
     kind: str,
     names: Sequence[str],
@@ -150,7 +155,7 @@ def clustered(
     return square, pl.DataFrame(
         {
             kind: ordered,
-            "cluster": pl.Series(cluster[order]).rle_id() + 1,
+            "cluster": _numbered(pl.Series(cluster[order]).rle_id()),
             "x": points[order, 0].round(4),
             "y": points[order, 1].round(4),
             "nearest": [ordered[n] for n in others.argmax(axis=1)] if count > 1 else None,

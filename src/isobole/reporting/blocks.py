@@ -7,12 +7,21 @@ plates holds references to the fields of a record; `fill` here and in the page r
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 import polars as pl
 
 Spec = dict[str, Any]
 
 MEASURED, FITTED, PREDICTED, PLANNED = "measured", "fitted", "predicted", "planned"
+
+
+def address(gallery: str, title: str | None = None, **filters: str) -> str:
+    """Of the row of a gallery that has this title, or of its table under these filters."""
+    choices = {f"{gallery}.{name}": value for name, value in filters.items()}
+    if title is None:
+        return f"#{gallery}-table?{urlencode(choices)}"
+    return f"#{gallery}?{urlencode({gallery: title} | choices)}"
 
 
 def ref(name: str) -> Spec:
@@ -58,12 +67,17 @@ class Chart:
     opens: str | None = None
     """The gallery in which a click chooses the row given by the point's `customdata`."""
 
+    @property
+    def qualifier(self) -> str:
+        """What follows the title in a saved figure, which has no label for its source."""
+        return f" ({self.source})" if self.source not in self.title.lower() else ""
+
 
 class Column(NamedTuple):
     name: str
     label: str
     kind: str = "text"
-    """`text`, `long`, `tag`, `number`, `percent`, or `interval` with the two `ends`."""
+    """`text`, `long`, `tag`, `number`, `dose`, `percent`, or `interval` with the two `ends`."""
     digits: int = 1
     ends: tuple[str, ...] = ()
 
@@ -73,17 +87,18 @@ class Table:
     name: str
     """As its columns are declared."""
     rows: pl.DataFrame
-    """`record`, if there, is the row's place among its gallery's records."""
+    """`record` is the row's place among its gallery's records, and `title` its address."""
     columns: Sequence[Column]
-    facet: str | None = None
-    """The column whose values are offered as filters."""
+    facets: Sequence[str] = ()
+    """The columns whose values are offered as filters."""
 
 
 @dataclass(frozen=True)
 class Gallery:
     """The same charts for one record at a time, chosen in a table or else by its `title`.
 
-    A record may also have `story` and `warning`, which are sentences, and `facts`.
+    A record may also have `story` and `warning`, which are sentences, and `facts`. It may have
+    `variants`, one for each sample, whose fields join its own when that `variant` is chosen.
     """
 
     name: str
@@ -95,6 +110,30 @@ class Gallery:
     """What was left out."""
     missing: str = ""
     """What to say of a row that has no record."""
+    wells: Sequence[Column] = ()
+    """Of the lists in a record's `wells`. A label may name a field of the record in braces."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A short table of texts, which is written into the page whole."""
+
+    name: str
+    title: str
+    rows: pl.DataFrame
+    """Its columns are the headings, but for `address`, to which the column `linked` leads."""
+    linked: str = ""
+    tagged: str = ""
+    shown: int = 12
+    """The rest are folded away."""
+    note: str = ""
+
+    @property
+    def headers(self) -> list[str]:
+        return [name for name in self.rows.columns if name != "address"]
+
+
+Block = Chart | Gallery | Listing
 
 
 @dataclass(frozen=True)
@@ -102,4 +141,4 @@ class Section:
     name: str
     title: str
     introduction: str = ""
-    blocks: Sequence[Chart | Gallery] = field(default_factory=list)
+    blocks: Sequence[Block] = field(default_factory=list)

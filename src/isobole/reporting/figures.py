@@ -9,18 +9,23 @@ from typing import Any
 import plotly.graph_objects as go
 import polars as pl
 
-from isobole.errors import InputError, choose, unknown
+from isobole.errors import InputError, choose
+from isobole.ranking.objective import Objective
 from isobole.reporting import hits as model_hits
 from isobole.reporting import learning, matrices, plates, quality, screen
-from isobole.reporting.blocks import Chart, Gallery, fill
-from isobole.reporting.indices import with_index_charts
-from isobole.reporting.matrix_charts import matrix_charts, predicted_charts
+from isobole.reporting.blocks import Chart, Gallery
+from isobole.reporting.choosing import filled, named, one_row, with_variant
+from isobole.reporting.frames import combination_in_sample
+from isobole.reporting.hit_evidence import predicted_record
+from isobole.reporting.matrix_charts import predicted_charts
 from isobole.reporting.similarity import similarity_heat_map, similarity_map
 from isobole.reporting.style import literals
 from isobole.screen.clusters import Clusters
+from isobole.screen.evidence import evidence_of
+from isobole.screen.fit import Fit
 from isobole.screen.quality import Quality
 from isobole.screen.synergies import Synergies
-from isobole.wells.names import fold, folded
+from isobole.wells.typed import as_typed
 
 Result = Synergies | Quality
 
@@ -35,13 +40,13 @@ def matrix(
     """One view of one matrix. `sample` and `drugs` are needed only to tell matrices apart.
 
     The views are `measured`, `fitted`, `interaction`, `landscape`, `uncertainty`, `surface`,
-    `single_agent1`, `single_agent2`, `shift1`, `shift2`, `isobologram`, `residuals`, `fa_ci` and
-    `ci_isobologram`.
+    `single_agent1`, `single_agent2`, `shift1`, `shift2`, `isobologram`, `residuals`, `bliss`,
+    `loewe`, `hsa`, `fa_ci` and `ci_isobologram`.
     """
     checked, analysis = _parts(result)
-    chosen = _one(matrices.ranked_matrices(checked, analysis), sample, drugs)
+    chosen = one_row(matrices.ranked_matrices(checked, analysis), sample, drugs)
     record = matrices.described_records(chosen, checked, analysis).row(0, named=True)
-    charts = with_index_charts(matrix_charts(fitted=analysis is not None), chosen)
+    charts = matrices.charts_for(chosen, analysis)
     return _figure(_view(charts, view), record)
 
 
@@ -58,7 +63,7 @@ def efficacy_against_synergy(result: Synergies) -> go.Figure:
 def drug_by_drug(result: Synergies, *, sample: str | None = None) -> go.Figure:
     """The synergy of each pair in one sample, or its mean over all."""
     ranked, score = _scored(result)
-    gallery = screen.drug_by_drug(_named(ranked, "sample", sample), score)
+    gallery = screen.drug_by_drug(named(ranked, "sample", sample), score)
     return _figure(None, needs="three drugs") if gallery is None else _first(gallery)
 
 
@@ -69,9 +74,9 @@ def pairs_across_samples(result: Synergies) -> go.Figure:
 def plate(result: Result, name: str, view: str = "viability") -> go.Figure:
     """The map of one plate's `viability` or `residuals`."""
     checked, _ = _parts(result)
-    chosen = _named(plates.ranked_plates(checked, None), "plate", name)
+    chosen = named(plates.ranked_plates(checked, None), "plate", name)
     views = dict(zip(("viability", "residuals"), plates.plate_charts(), strict=True))
-    record = plates.plate_records(chosen, checked).row(0, named=True)
+    record = plates.plate_records(chosen, checked, checked.reading.units).row(0, named=True)
     return _figure(choose("view", view, views), record)
 
 
@@ -103,6 +108,28 @@ def ranked_drug_by_drug(hits: pl.DataFrame) -> go.Figure:
     return _figure(model_hits.ranked_drug_by_drug(hits), needs="three drugs")
 
 
+def hit(
+    fit: Fit,
+    view: str = "hit_scores",
+    *,
+    drugs: Sequence[str],
+    sample: str | None = None,
+    **objective: Any,
+) -> go.Figure:
+    """The evidence for one pair, at any rank. `objective` is `by`, `targets`... as for `hits`.
+
+    The views are `hit_scores`, `hit_samples`, and a `sample`'s `predicted` and `predicted_synergy`.
+    """
+    units, aim = (
+        fit.screen.require_doses().reading.units,
+        fit.screen.objective(Objective(**objective)),
+    )
+    row = one_row(fit.hits(**vars(aim)), None, drugs)
+    gallery = model_hits.hit_gallery(as_typed(row, units), evidence_of(fit, row, aim), units)
+    record = with_variant(gallery.records.row(0, named=True), sample)
+    return _figure(_view(gallery.charts, view), record)
+
+
 def predicted_matrix(
     predictions: pl.DataFrame,
     view: str = "predicted",
@@ -112,7 +139,9 @@ def predicted_matrix(
 ) -> go.Figure:
     """`predicted` viability or `predicted_synergy`, from `predict` on a grid of doses."""
     pairs = predictions.drop_nulls("drug2").unique(["sample", "drug1", "drug2"])
-    record = model_hits.predicted_record(_one(pairs, sample, drugs), predictions)
+    chosen = one_row(pairs, sample, drugs)
+    title = chosen.select(title=combination_in_sample(chosen))
+    record = title.hstack(predicted_record(chosen, predictions)).row(0, named=True)
     return _figure(_view(predicted_charts(), view), record)
 
 
@@ -148,7 +177,7 @@ def similarity(result: Clusters, view: str = "drugs") -> go.Figure:
 
 def planned_plate(planned: pl.DataFrame, name: str) -> go.Figure:
     """The layout of one plate of a plate map."""
-    return _first(plates.planned_gallery(_named(planned, "plate", name)))
+    return _first(plates.planned_gallery(named(planned, "plate", name), {}))
 
 
 def _parts(result: Result) -> tuple[Quality, Synergies | None]:
@@ -166,27 +195,6 @@ def _scored(result: Synergies) -> tuple[pl.DataFrame, str]:
     return ranked, score
 
 
-def _named(table: pl.DataFrame, column: str, name: str | None) -> pl.DataFrame:
-    if name is None:
-        return table
-    if (rows := table.filter(folded(column) == fold(name))).is_empty():
-        raise unknown(column, name, table[column].drop_nulls().unique())
-    return rows
-
-
-def _one(table: pl.DataFrame, sample: str | None, drugs: Sequence[str] | None) -> pl.DataFrame:
-    found = _named(table, "sample", sample)
-    if drugs is not None:
-        known = pl.concat(table.select("^drug.$")).drop_nulls().unique().to_frame("drug")
-        for drug in drugs:
-            _named(known, "drug", drug)
-        names = pl.concat_list(folded("^drug.$")).list.drop_nulls().list.sort()
-        found = found.filter(names == sorted(map(fold, drugs)))
-    if found.height != 1:
-        raise InputError(f"{found.height:,} matrices match. Choose one with sample and drugs.")
-    return found
-
-
 def _view(charts: Sequence[Chart], view: str) -> Chart:
     return choose("view", view, {chart.name: chart for chart in charts})
 
@@ -201,16 +209,15 @@ def _figure(
     record = record or {}
     if chart is None:
         raise InputError(f"This figure needs {needs}.")
-    if chart.needs and record[chart.needs] is None:
-        reason = record.get("warning") or "Its wells cannot give one."
-        raise InputError(f"{record['title']} has no {chart.name} figure. {reason}")
-    lines = literals(
-        [text for text in (record.get("title"), chart.title.format_map(record)) if text]
-    )
-    return go.Figure(fill(chart.spec, record)).update_layout(
+    spec, titles = filled(chart.name, vars(chart) | {"qualifier": chart.qualifier}, record)
+    lines, least = literals(titles), spec["layout"]["meta"]
+    top = 30 + 20 * len(lines)
+    return go.Figure(spec).update_layout(
         title={"text": "<br>".join(lines), "x": 0.02, "y": 1, "yanchor": "top", "pad": {"t": 22}},
         title_font_size=14,
-        margin={"t": 50 + 22 * len(lines)},
-        width=max(520, 90 * chart.columns),
-        height=chart.height + 120,
+        legend={"yref": "paper", "y": 1.01, "yanchor": "bottom"},
+        margin={"t": top + 50 * (len(spec["data"]) > 1)},
+        width=max(520, 90 * chart.columns, least.get("width", 0), 8 * max(map(len, titles)) + 30),
+        height=least["height"] + top + 50,
+        meta=least | {"titles": lines},
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from isobole.io.assembly import UNNAMED
-from isobole.reporting.style import rounded
+from isobole.reporting.style import rounded, wrapped
 
 MOST_POINTS = 3000  # A browser draws this many points of a vector figure without a pause.
 
@@ -68,6 +68,36 @@ def number(value: pl.Expr, digits: int = 1) -> pl.Expr:
 
 def dose_text(dose: pl.Expr) -> pl.Expr:
     return dose.cast(pl.Float64).round_sig_figs(3).cast(pl.String).str.strip_suffix(".0")
+
+
+def treatment(slot: int) -> pl.Expr:
+    """`A 30 nM`, or null."""
+    parts = pl.col(f"drug{slot}"), dose_text(pl.col(f"dose{slot}")), pl.col(f"^unit{slot}$")
+    text = pl.concat_str(*parts, separator=" ", ignore_nulls=True)
+    return pl.when(pl.col(f"drug{slot}").is_not_null()).then(text)
+
+
+def dose_titles() -> list[pl.Expr]:
+    """`axis1` and `axis2` for figures, and `heading1` and `heading2` for tables."""
+    titles = {
+        n: pl.format("{} ({})", f"drug{n}", pl.col(f"unit{n}").fill_null("dose")) for n in "12"
+    }
+    return [
+        *(wrapped(title).alias(f"axis{n}") for n, title in titles.items()),
+        *(title.alias(f"heading{n}") for n, title in titles.items()),
+    ]
+
+
+def cell_frame(is_chosen: pl.Expr) -> pl.Expr:
+    """In a group that is a grid of doses: the cells for `style.frame`."""
+    x, y = (pl.col(f"dose{n}").rank("dense").cast(pl.Float64) for n in (1, 2))
+    return pl.struct(x0=x - 1.5, x1=x - 0.5, y0=y - 1.5, y1=y - 0.5).filter(is_chosen)
+
+
+def grid_room() -> dict[str, pl.Expr]:
+    """In such a group: the least size at which the number in each cell can be read."""
+    across, down = (pl.col(f"dose{n}").n_unique() for n in (1, 2))
+    return {"grid_width": 130 + 25 * across, "grid_height": 110 + 17 * down}
 
 
 def combination(table: pl.DataFrame) -> pl.Expr:

@@ -10,18 +10,18 @@ from isobole.reporting.frames import (
     combination,
     combination_in_sample,
     dose_text,
-    has,
     mirrored,
     number,
     square,
     symmetric,
     with_every,
 )
-from isobole.reporting.matrix_charts import predicted_charts
-from isobole.reporting.matrix_records import predicted_records
-from isobole.reporting.style import axis, literal, literals, rounded, values
+from isobole.reporting.hit_evidence import WELL_COLUMNS, evidence_charts, evidence_records
+from isobole.reporting.style import axis, literal, literals, rounded
+from isobole.screen.evidence import Evidence
+from isobole.wells.typed import Units
 
-GALLERY = "ranking"
+GALLERY = "hit"
 
 _MOST_ROWS = 5000
 _MOST_DRUGS = 100
@@ -81,7 +81,8 @@ def _story(score: Score) -> pl.Expr:
     )
 
 
-def hit_gallery(hits: pl.DataFrame, predictions: pl.DataFrame | None) -> Gallery:
+def hit_gallery(hits: pl.DataFrame, evidence: Evidence | None, units: Units) -> Gallery:
+    """`hits` has its doses as typed already, and `evidence` has not."""
     shown, score = shown_hits(hits), score_of(hits)
     label = f"{score.name.title()} ({score.unit}), 90% interval"
     columns = (
@@ -94,27 +95,18 @@ def hit_gallery(hits: pl.DataFrame, predictions: pl.DataFrame | None) -> Gallery
         Column("evidence", "Evidence", "tag"),
         Column("matched_by", "No better than"),
     )
-    records, charts = shown.select("title", "story"), []
-    if predictions is not None and has(shown, "dose1"):
-        # A ranking over several samples is drawn on the first that it was predicted for.
-        chosen = shown.with_columns(
-            pl.col("sample").fill_null(predictions["sample"][0]), matrix="record"
-        )
-        records = records.hstack(predicted_records(chosen, predictions))
-        drawn = pl.col("predicted").is_not_null() & shown["sample"].is_null()
-        where = pl.when(drawn).then(pl.lit(f" The figures are for {predictions['sample'][0]}."))
-        records = records.with_columns(pl.col("story") + where.fill_null(""))
-        charts = predicted_charts()
-    note = f"Listed: the first {shown.height:,} of {hits.height:,}." * (shown.height < hits.height)
-    table = Table("hits", shown, columns, "evidence")
-    return Gallery(GALLERY, charts, records, table, "combination", note)
-
-
-def predicted_record(chosen: pl.DataFrame, predictions: pl.DataFrame) -> dict[str, object]:
-    """The record of the one matrix that `chosen` names."""
-    chosen = with_every(chosen, ("unit1", "unit2"), pl.String).with_columns(matrix=0)
-    title = chosen.select(title=combination_in_sample(chosen))
-    return title.hstack(predicted_records(chosen, predictions)).row(0, named=True)
+    records, charts = shown.select("title", "story", "drug1", "drug2", "unit1", "unit2"), []
+    notes = [f"Listed: the first {len(shown):,} of {len(hits):,}."] * (len(shown) < len(hits))
+    if evidence is not None:
+        factor = 1 if score.name == "synergy" else 100
+        records = records.hstack(evidence_records(shown, evidence, units, score.name, factor))
+        charts = evidence_charts(score.name)
+        for part, what in ((evidence.samples, "figures"), (evidence.grids, "grids of doses")):
+            if (count := part["hit"].n_unique()) < len(shown):
+                notes.append(f"The first {count:,} have {what}; isobole.figures.hit draws any.")
+    table = Table("hits", shown, columns, ["evidence"])
+    wells = WELL_COLUMNS if evidence else ()
+    return Gallery(GALLERY, charts, records, table, "combination", " ".join(notes), wells=wells)
 
 
 def top_ranked(hits: pl.DataFrame) -> Chart:
@@ -130,9 +122,8 @@ def top_ranked(hits: pl.DataFrame) -> Chart:
             )
             traces.append(trace | {"name": evidence, **points.to_dict(as_series=False)})
     x = axis(f"{score.name.title()} ({score.unit})")
-    y = style.ranks(values(top, "record"), style.short_names(top, pl.col("title")))
     caption = "Each pair at its best doses, with 90% intervals. Hollow points are predictions."
-    spec = style.figure(*traces, x=x, y=y, showlegend=True)
+    spec = style.figure(*traces, x=x, **style.ranked_rows(top, pl.col("title")), showlegend=True)
     return Chart("top_ranked", "The model's best combinations", caption, spec, opens=GALLERY)
 
 
@@ -158,9 +149,9 @@ def ranked_drug_by_drug(hits: pl.DataFrame) -> Chart | None:
         shades = style.colours(title, style.SYNERGY_SCALE, *ends)
     names = literals(shown)
     trace = style.heat_map(names, names, z, "%{y} + %{x}: %{z}", customdata=opens, **shades)
-    spec, height = style.square_map(trace, len(names))
+    spec, width, height = style.square_map(trace, names)
     caption = "Each pair at its best doses, which favours high values. The best drugs come first."
     if len(shown) < len(drugs):
         caption += f" Shown: {len(shown)} of {len(drugs):,} drugs."
-    heading, width = f"{score.name.title()}, drug by drug", 12 if len(names) > 45 else 7
+    heading = f"{score.name.title()}, drug by drug"
     return Chart("ranked_map", heading, caption, spec, PREDICTED, width, height, opens=GALLERY)

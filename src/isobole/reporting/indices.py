@@ -11,11 +11,12 @@ from isobole.synergy.classical import sentences
 from isobole.synergy.indices.combination import HEADLINE_EFFECTS
 from isobole.synergy.indices.tables import CHECKERBOARD, CONSTANT_RATIO, Indices
 from isobole.wells.frames import joined
+from isobole.wells.typed import Units, as_typed
 
 COLUMNS = (Column("ci50", "CI at 50%", "number", 2), Column("fici", "FIC index", "number", 2))
 
 _MOST_MIXTURES = 40
-_CI_TICKS = [0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 5, 10, 30, 100]
+_CI_TICKS = [0.001, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 1000]
 
 
 def with_index_charts(charts: list[Chart], matrices: pl.DataFrame) -> list[Chart]:
@@ -32,18 +33,30 @@ def _index_charts() -> list[Chart]:
     marker = {"color": INK, "size": 6}
     fa_ci = figure(
         each(
-            "rays", style.band(ref("round_trip"), [], ref("outline"), TEAL)[1] | {"fill": "toself"}
+            "rays",
+            style.band(ref("round_trip"), [], ref("outline"), TEAL)[1]
+            | {"fill": "toself", "name": "band"},
         ),
-        each("rays", line(ref("effect"), ref("ci"), TEAL, hovertemplate="%{x}%: %{y}", name="")),
         each(
-            "mixtures", dots(ref("effect"), ref("ci"), "%{x}%: %{y}", marker, error_y=bars | look)
+            "rays", line(ref("effect"), ref("ci"), TEAL, hovertemplate="%{x}%: %{y}", name="fitted")
+        ),
+        each(
+            "mixtures",
+            dots(
+                ref("effect"),
+                ref("ci"),
+                "%{x}%: %{y}",
+                marker,
+                error_y=bars | look,
+                name="measured",
+            ),
         ),
         x=axis("Effect (% inhibition)", range=[0, 100]),
         y=axis(
             "Combination index",
             type="log",
             tickvals=_CI_TICKS,
-            autorangeoptions={"include": [0.5, 2]},
+            range=ref("ci_range"),
         ),
         shapes=[style.level(1, "additive")],
         showlegend=False,
@@ -53,8 +66,8 @@ def _index_charts() -> list[Chart]:
     isobologram = figure(
         each("levels", line(ref("ends1"), ref("ends2"), ref("colour"), "dot", **group)),
         each("levels", dots(ref("x"), ref("y"), "%{x} and %{y}", point, **group, showlegend=False)),
-        x=axis(ref("axis1"), rangemode="tozero", tickformat="~r", nticks=6),
-        y=axis(ref("axis2"), rangemode="tozero", tickformat="~r", nticks=6),
+        x=axis(ref("axis1"), rangemode="tozero", tickformat=".6~g", nticks=6),
+        y=axis(ref("axis2"), rangemode="tozero", tickformat=".6~g", nticks=6),
         showlegend=True,
     )
     curve = "Below 1 is synergy. The line is fitted and dots are measured mixtures; 95% intervals."
@@ -67,10 +80,11 @@ def _index_charts() -> list[Chart]:
     ]
 
 
-def index_records(wanted: pl.DataFrame, indices: Indices) -> pl.DataFrame:
-    """For each `matrix` of `wanted`, the fields of `_index_charts`."""
+def index_records(chosen: pl.DataFrame, indices: Indices, units: Units) -> pl.DataFrame:
+    """For each `matrix` of `chosen`, the fields of `_index_charts`."""
+    wanted, names = chosen.select("matrix"), chosen.select("matrix", "drug1", "drug2")
     effects, mixtures = (
-        table.drop_nulls("ci").join(wanted, "matrix", "semi", maintain_order="left")
+        as_typed(table.drop_nulls("ci").join(names, "matrix", maintain_order="left"), units)
         for table in (indices.combination_index, indices.mixtures)
     )
     effect, ci, lower, upper = (pl.col(n) for n in ("effect", "ci", "ci_lower", "ci_upper"))
@@ -113,6 +127,12 @@ def index_records(wanted: pl.DataFrame, indices: Indices) -> pl.DataFrame:
         table.group_by("matrix").agg(pl.struct(pl.exclude("matrix")).alias(name))
         for name, table in parts.items()
     ]
+    every = pl.concat(t.select("matrix", "ci", "ci_lower", "ci_upper") for t in (effects, mixtures))
+    # Plotly cannot be told to include a value on a log axis. Open intervals may run off it.
+    low = pl.min_horizontal(ci.min(), lower.min().clip(ci.min() / 10), 0.3).log10() - 0.05
+    high = pl.max_horizontal(ci.max(), upper.max().clip(None, ci.max() * 10), 3).log10() + 0.05
+    ranges = every.group_by("matrix").agg(low=rounded(low, 2), high=rounded(high, 2))
+    fields.append(ranges.select("matrix", ci_range=pl.concat_list("low", "high")))
     return joined(wanted, "matrix", fields).drop("matrix")
 
 

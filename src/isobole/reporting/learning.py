@@ -89,7 +89,7 @@ def learning_curves(curve: pl.DataFrame, measure: str = "r2") -> Chart | None:
     for rows, (colour, dash) in zip(means.partition_by("name"), looks, strict=False):
         name, x = literals(rows["name"])[0], values(rows, "effort")
         y, lowest, highest = (values(rows, end, 3) for end in ("mean", "lowest", "highest"))
-        traces += style.band(x, lowest, highest, colour, legendgroup=name)
+        traces += style.band(x, lowest, highest, colour, f"{name}, ", legendgroup=name)
         hover = {"hovertemplate": "%{x:,}: %{y}", "legendgroup": name}
         traces.append(line(x, y, colour, dash, name=name, mode="lines+markers", **hover))
     # One very negative first round would flatten the rest.
@@ -137,8 +137,8 @@ def predicted_against_measured(forecasts: pl.DataFrame) -> Chart | None:
     ends = values(known, factor * predicted.min().append(predicted.max()), digits)
     marker = {"color": style.VIOLET, "size": 5, "opacity": 0.4, "symbol": "circle-open"}
     spec = figure(
-        style.dots(x, y, "predicted %{x}, measured %{y}", marker),
-        line(ends, ends, style.INK, "dot", hoverinfo="skip"),
+        style.dots(x, y, "predicted %{x}, measured %{y}", marker, name="wells"),
+        line(ends, ends, style.INK, "dot", hoverinfo="skip", name="equality"),
         x=axis(f"Predicted {unit}", zeroline=False),
         y=axis(f"Measured {unit}", zeroline=False),
         showlegend=False,
@@ -159,7 +159,7 @@ def coverage_map(coverage: pl.DataFrame) -> Chart:
     drugs = both["drug1"].unique().sort()
     shown = drugs.head(_MOST_DRUGS)
     cells = both.group_by("drug1", "drug2").sum().with_columns(view=0)
-    share = rounded(100 * pl.col("measured") / pl.col("possible"))
+    share = rounded(pl.col("measured") * 100 / pl.col("possible"))
     z = square(cells, shown, z=share)
     names, top = literals(shown), cells.select(share.max()).item()
     shades = style.colours("Conditions measured (%)", style.AMOUNT_SCALE, 0, top or 100)
@@ -171,6 +171,5 @@ def coverage_map(coverage: pl.DataFrame) -> Chart:
     )
     if len(shown) < len(drugs):
         caption += f" Shown: the first {len(shown)} of {len(drugs):,} drugs."
-    spec, height = style.square_map(trace, len(names))
-    columns = 6 if len(names) <= 45 else 12
+    spec, columns, height = style.square_map(trace, names)
     return Chart("coverage", "Coverage of the space", caption, spec, MEASURED, columns, height)

@@ -4,7 +4,7 @@ import polars as pl
 
 from isobole.remedies import Command
 from isobole.reporting import indices
-from isobole.reporting.blocks import Column, Gallery, Table
+from isobole.reporting.blocks import Chart, Column, Gallery, Table
 from isobole.reporting.frames import (
     combination,
     combination_in_sample,
@@ -16,6 +16,7 @@ from isobole.reporting.frames import (
 )
 from isobole.reporting.matrix_charts import matrix_charts
 from isobole.reporting.matrix_records import grid_sizes, matrix_records
+from isobole.reporting.matrix_wells import WELL_COLUMNS
 from isobole.screen.quality import Quality
 from isobole.screen.synergies import Synergies
 from isobole.synergy.calls import (
@@ -30,10 +31,12 @@ from isobole.synergy.calls import (
 )
 from isobole.synergy.classical import sentences
 from isobole.synergy.tables import NO_SINGLE_AGENTS, OK, SCORES_ONLY
+from isobole.wells.direction import has_ceiling
 from isobole.wells.frames import joined
+from isobole.wells.typed import as_typed
 from isobole.wells.units import drug_units
 
-GALLERY = "matrices"
+GALLERY = "matrix"
 
 _MOST_ROWS = 50_000
 _MOST_CELLS = 2_200_000  # About 10,000 fitted matrices, in up to 30 MB.
@@ -87,7 +90,7 @@ def ranked_matrices(quality: Quality, analysis: Synergies | None) -> pl.DataFram
         order.append(-pl.col("viability"))
     table = with_every(with_every(table, _TEXTS, pl.String), _NUMBERS, pl.Float64)
     ranked = table.sort(order, descending=True, nulls_last=True, maintain_order=True)
-    return ranked.with_row_index("rank")
+    return as_typed(ranked, quality.reading.units).with_row_index("rank")
 
 
 def openable_rank() -> pl.Expr:
@@ -105,27 +108,27 @@ def matrix_gallery(ranked: pl.DataFrame, quality: Quality, analysis: Synergies |
     )
     rows = listed.join(
         drawn.select("rank").with_row_index("record"), "rank", "left", maintain_order="left"
-    ).with_columns(combination=combination(listed))
+    ).with_columns(combination=combination(listed), title=combination_in_sample(listed))
     if has(rows, "synergy"):
         rows = rows.with_columns(pl.col("call").fill_null(NOT_TESTED))
     columns = _QUALITY_COLUMNS if analysis is None else _ANALYSIS_COLUMNS
     return Gallery(
         GALLERY,
-        indices.with_index_charts(
-            matrix_charts(fitted=analysis is not None and analysis.cells.height > 0), listed
-        ),
+        charts_for(listed, analysis),
         described_records(drawn, quality, analysis),
-        Table(
-            "analyze/matrices",
-            indices.suited(rows),
-            columns,
-            "call" if has(rows, "call") else "qc_class",
-        ),
+        Table("analyze/matrices", indices.suited(rows), columns, ("call", "evidence", "qc_class")),
         "combination",
         _left_out(ranked.height, listed.height, drawn.height, analysis),
         "Its figures are left out, to keep the page light. Draw them with isobole.figures.matrix, "
         "or run this sample alone.",
+        WELL_COLUMNS,
     )
+
+
+def charts_for(matrices: pl.DataFrame, analysis: Synergies | None) -> list[Chart]:
+    fitted = analysis is not None and analysis.cells.height > 0
+    bounded = analysis is None or has_ceiling(analysis.wells)
+    return indices.with_index_charts(matrix_charts(fitted=fitted, bounded=bounded), matrices)
 
 
 def described_records(
@@ -135,15 +138,14 @@ def described_records(
     runs = (runs if analysis is None else analysis.runs).drop_nulls("synergy")
     by_run = runs.group_by("matrix").agg(by_run=number(pl.col("synergy"), 0).str.join(", "))
     words = joined(chosen, "matrix", [by_run]).select(
-        "drug1",
-        "drug2",
+        *("sample", "drug1", "drug2", "unit1", "unit2"),
         title=combination_in_sample(chosen),
         story=sentences([story(), indices.index_story(chosen)]),
         warning=_warning(chosen),
         facts=_facts(),
     )
     if analysis is not None and analysis.indices is not None:
-        words = words.hstack(indices.index_records(chosen.select("matrix"), analysis.indices))
+        words = words.hstack(indices.index_records(chosen, analysis.indices, quality.reading.units))
     return words.hstack(matrix_records(chosen, quality, analysis))
 
 

@@ -1,5 +1,7 @@
 """The figures of one matrix. Their references are to the fields of `matrix_records`."""
 
+import json
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,52 +23,95 @@ from isobole.reporting.style import (
 _panel = partial(Chart, columns=4, height=300)
 
 _SYNERGY = colours(SYNERGY_AXIS, style.SYNERGY_SCALE, ref("low"), ref("high"))
+_REFERENCES = {
+    "bliss": ("Bliss", "independent action"),
+    "loewe": ("Loewe", "doses that add up"),
+    "hsa": ("HSA", "the stronger drug alone"),
+}
 _VIABILITY = colours(VIABILITY_AXIS, style.VIABILITY_SCALE, 0, 100)
 _AT = "%{x} and %{y}<br>"
 
 
-def matrix_charts(*, fitted: bool) -> list[Chart]:
+def matrix_charts(*, fitted: bool, bounded: bool = True) -> list[Chart]:
+    """A readout that is not `bounded` is a fold change, for which there is no Bliss."""
+    charts = _charts(fitted, "Bliss" if bounded else "Loewe, from the curves")
+    return charts if bounded else [replace(one, spec=_of_fold_change(one.spec)) for one in charts]
+
+
+def _of_fold_change(spec: Spec) -> Spec:
+    return json.loads(json.dumps(spec).replace(VIABILITY_AXIS, "100 / fold change"))
+
+
+def _charts(fitted: bool, expected: str) -> list[Chart]:
     measured = _viability_map(
         MEASURED, "The mean of the wells at each dose. A blank was not measured."
     )
     alone = [_single_agent(slot, fitted=fitted) for slot in (1, 2)]
+    references = list(map(_over, _REFERENCES))
     if not fitted:
-        return [measured, *alone]
+        return [measured, *alone, *references]
     smooth = _viability_map(FITTED, "The smooth surface that the model draws through the wells.")
     return [
         *(measured, smooth, _synergy()),
+        *references,
         *(_landscape(), _uncertainty(), _surface()),
-        *(*alone, _isobologram()),
+        *(*alone, _isobologram(expected)),
         *(_shifts(1), _shifts(2), _residuals()),
     ]
 
 
-def predicted_charts() -> list[Chart]:
+def predicted_charts(on: str = "") -> list[Chart]:
+    """`on` ends their titles."""
     shades = colours(f"Predicted {VIABILITY_AXIS.lower()}", style.PREDICTED_SCALE, 0, 100)
     excess = _SYNERGY | {"colorbar": style.colour_bar("Predicted synergy (points)")}
-    viability = _dose_map("predicted", "predicted: %{z}%", shades)
-    synergy = _dose_map("synergy", "predicted: %{z} points", excess)
+    viability = _dose_map("predicted", "predicted: %{z}%", shades, framed=True)
+    synergy = _dose_map("synergy", "predicted: %{z} points", excess, framed=True)
     panel = partial(Chart, source=PREDICTED, height=320)
     expected = "The model's expectation at each dose, whether or not it was measured."
+    expected += " The frame marks the best doses." * bool(on)
     red = "Red is more killing than the two drugs would give independently; blue is less."
     return [
-        panel("predicted", "Predicted viability", expected, viability, needs="predicted"),
-        panel("predicted_synergy", "Predicted synergy", red, synergy, needs="synergy"),
+        panel("predicted", f"Predicted viability{on}", expected, viability, needs="predicted"),
+        panel("predicted_synergy", f"Predicted synergy{on}", red, synergy, needs="synergy"),
     ]
 
 
-def _dose_map(field: str, hover: str, shades: Spec, **more: Any) -> Spec:
+def _dose_map(field: str, hover: str, shades: Spec, *, framed: bool = False, **more: Any) -> Spec:
     cells = style.heat_map(ref("doses1"), ref("doses2"), ref(field), _AT + hover, **shades)
+    numbers = {"texttemplate": "%{z:.0f}", "textfont": {"size": 11}}
     return figure(
-        cells | {"texttemplate": "%{z:.0f}", **more},
-        x=style.labels(ref("axis1"), fixedrange=True, autotickangles=[0, -45, -90]),
-        y=style.labels(ref("axis2"), fixedrange=True),
+        cells | numbers | {"meta": {"x": "dose1", "y": "dose2"}, **more},
+        x=style.labels(ref("axis1"), fixedrange=True, autotickangles=[0, -90], dtick=1),
+        y=style.labels(ref("axis2"), fixedrange=True, dtick=1),
+        shapes=[style.frame("peak")] if framed else [],
+        meta=style.least(ref("grid_width"), ref("grid_height")),
     )
 
 
+def _over(reference: str) -> Chart:
+    name, meaning = _REFERENCES[reference]
+    ends = ref("score_low"), ref("score_high")
+    shades = colours(f"Excess over {name} (points)", style.SYNERGY_SCALE, *ends)
+    field = f"over_{reference}"
+    caption = f"The wells against {meaning}, unsmoothed. The references share one scale."
+    spec = _dose_map(field, "%{z} points", shades)
+    return _panel(reference, f"Excess over {name}", caption, spec, MEASURED, needs=field)
+
+
 def _log_doses(slot: int, **more: Any) -> Spec:
-    ticks = {"tickvals": ref(f"ticks{slot}"), "tickformat": ".3~r"}
+    ticks = {"tickvals": ref(f"ticks{slot}"), "tickformat": ".6~g", "autotickangles": [0, -90]}
     return axis(ref(f"axis{slot}"), type="log", **ticks, **more)
+
+
+def _means(x: Spec, y: Spec, sd: Spec, colour: str | Spec, **more: Any) -> Spec:
+    bars = {"array": sd, "color": colour, "thickness": 1, "width": 3}
+    return dots(x, y, "%{x}: mean %{y}%", {"color": colour, "size": 6}, error_y=bars, **more)
+
+
+def _wells(x: Spec, y: Spec, slot: int, colour: str | Spec, **more: Any) -> Spec:
+    marker = {"color": colour, "size": 4, "opacity": 0.55, "symbol": "circle-open"}
+    meta = {"x": f"dose{slot}", "y": "viability"}
+    return dots(x, y, "%{x}: one well, %{y}%", marker, meta=meta, **more)
 
 
 def _viability() -> Spec:
@@ -80,8 +125,8 @@ def _viability_map(field: str, caption: str) -> Chart:
 
 def _synergy() -> Chart:
     marks = {"text": ref("marked"), "texttemplate": "%{text}", "customdata": ref("reach")}
-    spec = _dose_map("synergy", "%{z} ± %{customdata} points (95%)", _SYNERGY, **marks)
-    caption = "Red: more killing than expected. * 95% interval excludes 0."
+    spec = _dose_map("synergy", "%{z} ± %{customdata} points (95%)", _SYNERGY, framed=True, **marks)
+    caption = "Red: more killing than expected. * 95% interval excludes 0. A frame marks the peak."
     return _panel("interaction", "Synergy at each dose", caption, spec, FITTED, needs="synergy")
 
 
@@ -94,7 +139,14 @@ def _contours(field: str, shades: Spec, **bands: Any) -> Spec:
     marker = {"size": 5, "color": INK, "line": {"width": 1, "color": "white"}}
     return figure(
         grid | lines | {"hovertemplate": _AT + "%{z} points<extra></extra>"},
-        dots(ref("spots1"), ref("spots2"), _AT + "measured", marker, cliponaxis=False),
+        dots(
+            ref("spots1"),
+            ref("spots2"),
+            _AT + "measured",
+            marker,
+            cliponaxis=False,
+            name="measured",
+        ),
         x=_log_doses(1, showgrid=False),
         y=_log_doses(2, showgrid=False),
         showlegend=False,
@@ -138,23 +190,29 @@ def _surface() -> Chart:
         "zaxis": axis(VIABILITY_AXIS, range=[0, ref("ceiling")], tickvals=[50, 100]),
     }
     for settings in axes.values():
+        settings.pop("autotickangles", None)
         settings["title"]["font"] = {"size": 11}
         settings |= {"tickfont": {"size": 10, "color": MUTED}, "gridcolor": style.FAINT}
     view = {"eye": {"x": 1.7, "y": 1.55, "z": 1.0}, "center": {"x": 0, "y": 0, "z": -0.2}}
     shape = {"aspectmode": "manual", "aspectratio": {"x": 1, "y": 1, "z": 0.8}}
     spec = figure(trace, scene={**axes, **shape, "camera": view}, margin={"l": 0, "r": 0})
-    caption = "Height is viability and colour is synergy. Drag to turn it."
+    caption = "Height is viability and colour is synergy."
     return _panel("surface", "Response surface", caption, spec, FITTED, needs="landscape")
 
 
 def _single_agent(slot: int, *, fitted: bool) -> Chart:
     doses, alone = ref(f"curve_doses{slot}"), f"alone{slot}"
-    seen, marker = ref(f"alone_doses{slot}"), {"color": INK, "size": 7}
-    traces = [dots(seen, ref(alone), "%{x}: %{y}%", marker, cliponaxis=False)]
-    caption = "Dots are means of wells."
+    traces = [
+        _wells(ref(f"well_doses{slot}"), ref(f"well{slot}"), slot, MUTED, name="wells"),
+        _means(
+            ref(f"alone_doses{slot}"), ref(alone), ref(f"alone_sd{slot}"), INK, name="mean ± sd"
+        ),
+    ]
+    caption = "Rings are wells, and dots their mean ± sd."
     if fitted:
-        shade = style.band(doses, ref(f"curve_lower{slot}"), ref(f"curve_upper{slot}"), TEAL)
-        traces = [*shade, line(doses, ref(f"curve{slot}"), TEAL, hoverinfo="skip"), *traces]
+        ends = ref(f"curve_lower{slot}"), ref(f"curve_upper{slot}")
+        curve = line(doses, ref(f"curve{slot}"), TEAL, hoverinfo="skip", name="fitted")
+        traces = [*style.band(doses, *ends, TEAL), curve, *traces]
         caption += " The band is a 95% interval."
     spec = figure(*traces, x=_log_doses(slot), y=_viability(), showlegend=False)
     title = f"{{drug{slot}}} alone"
@@ -163,23 +221,27 @@ def _single_agent(slot: int, *, fitted: bool) -> Chart:
 
 
 def _shifts(slot: int) -> Chart:
-    field, group = f"shifts{slot}", {"legendgroup": ref("label"), "name": ref("label")}
-    marker = {"color": ref("colour"), "size": 6}
-    curve = line(ref("x"), ref("y"), ref("colour"), hoverinfo="skip", showlegend=False)
-    legend = {"title": {"text": ref(f"axis{3 - slot}"), "side": "top", "font": {"size": 11}}}
+    field, colour = f"shifts{slot}", ref("colour")
+    group = {"legendgroup": ref("label"), "showlegend": False}
+    curve = line(ref("x"), ref("y"), colour, hoverinfo="skip", name=ref("label"))
+    wells = _wells(ref("well_x"), ref("well_y"), slot, colour, name=ref("of_wells"), **group)
+    means = _means(ref("x"), ref("seen"), ref("sd"), colour, name=ref("of_means"), **group)
+    title = {"text": ref(f"axis{3 - slot}"), "side": "top", "font": {"size": 11}}
     spec = figure(
-        each(field, curve | group),
-        each(field, dots(ref("x"), ref("seen"), "%{x}: %{y}%", marker, **group)),
+        *(each(field, trace) for trace in (curve | group | {"showlegend": True}, wells, means)),
         x=_log_doses(slot),
         y=_viability(),
-        legend=legend | {"entrywidthmode": "fraction", "entrywidth": 0.18, "font": {"size": 10}},
+        legend={"title": title, "font": {"size": 10}, "tracegroupgap": 0, "traceorder": "normal"},
+        showlegend=True,
+        meta=style.least(height=340),
     )
-    title = f"Curve shift of {{drug{slot}}}"
-    caption = "At several doses of its partner. Dots are measured."
-    return _panel(f"shift{slot}", title, caption, spec, FITTED, needs=field)
+    caption = "At several doses of its partner. Rings are wells, and dots their mean ± sd."
+    return _panel(
+        f"shift{slot}", f"Curve shift of {{drug{slot}}}", caption, spec, FITTED, needs=field
+    )
 
 
-def _isobologram() -> Chart:
+def _isobologram(expected: str) -> Chart:
     def isobole(field: str, name: str, colour: str, dash: str) -> Spec:
         hover = "%{x} and %{y}<extra></extra>"
         return line(
@@ -188,14 +250,15 @@ def _isobologram() -> Chart:
 
     spec = figure(
         isobole("isobole", "Fitted", TEAL, "solid"),
-        isobole("bliss", "Bliss", MUTED, "dash"),
+        isobole("bliss", expected, MUTED, "dash"),
         isobole("loewe", "Loewe", style.AMBER, "dot"),
-        x=axis(ref("axis1"), rangemode="tozero", tickformat="~r", nticks=6),
-        y=axis(ref("axis2"), rangemode="tozero", tickformat="~r", nticks=6),
+        x=axis(ref("axis1"), rangemode="tozero", tickformat=".6~g", nticks=6),
+        y=axis(ref("axis2"), rangemode="tozero", tickformat=".6~g", nticks=6),
         legend={"title": {"text": ref("isobole"), "side": "top", "font": {"size": 11}}},
         showlegend=True,
     )
     caption = "Doses of equal effect. Inside a broken line is synergy."
+    caption += " A line stops where no tested doses give the effect."
     return _panel("isobologram", "Isobologram", caption, spec, FITTED, needs="isobole")
 
 

@@ -1,17 +1,27 @@
 """The numbers behind each matrix's figures, worked out for many matrices at once."""
 
-from dataclasses import replace
-
 import polars as pl
 
-from isobole.reporting.frames import completed, dose_text, grids, symmetric, with_every
-from isobole.reporting.style import INK, literal, rounded
+from isobole.reporting.frames import (
+    cell_frame,
+    completed,
+    dose_text,
+    dose_titles,
+    grid_room,
+    grids,
+    symmetric,
+    with_every,
+)
+from isobole.reporting.isoboles import isoboles
+from isobole.reporting.matrix_wells import REFERENCES, MatrixWells
+from isobole.reporting.style import INK, rounded
 from isobole.screen.quality import Quality
 from isobole.screen.synergies import Synergies
 from isobole.wells.frames import joined
+from isobole.wells.typed import as_typed
 
 _FITTED = ("fitted", "expected", "synergy", "synergy_sd", "synergy_lower", "synergy_upper")
-_SHIFT_COLOURS = (INK, "#3b528b", "#21918c", "#5ec962", "#d9b500")
+_SHIFT_COLOURS = (INK, "#3b528b", "#21918c", "#4cae4f", "#c9a400")
 _LEAST_SYNERGY_SCALE = 30
 _CELLS_OF_WORDS = 30  # The room that the text and curves beside a grid take.
 
@@ -26,7 +36,7 @@ def grid_sizes(quality: Quality, analysis: Synergies | None) -> pl.DataFrame:
         quality.grouped.combinations.select("run", "level1", "level2")
         .join(runs, "run")
         .group_by("matrix")
-        .agg(size=(pl.col("level1").n_unique() + 1) * (pl.col("level2").n_unique() + 1))
+        .agg(size=(pl.col("level1").n_unique() + 1) * (pl.col("level2").n_unique() + 1) + pl.len())
     )
     padded = pl.col("size") + _CELLS_OF_WORDS
     if analysis is None:
@@ -39,53 +49,48 @@ def matrix_records(
     chosen: pl.DataFrame, quality: Quality, analysis: Synergies | None
 ) -> pl.DataFrame:
     """A record for each row of `chosen`, which has `matrix, drug1, drug2, unit1, unit2`."""
-    wanted = chosen.select("matrix")
-    fits = None if analysis is None else analysis.cells.join(wanted, "matrix", "semi")
-    cells = _cells(wanted, quality, fits)
+    wanted, names = chosen.select("matrix"), chosen.select("matrix", "drug1", "drug2")
+
+    def own(table: pl.DataFrame) -> pl.DataFrame:
+        named = table.join(names, "matrix", maintain_order="left")
+        return as_typed(named, quality.reading.units).drop("drug1", "drug2")
+
+    behind = MatrixWells.of(wanted, quality, analysis)
+    fits = None if analysis is None else own(analysis.cells)
+    cells, wells = _cells(own(behind.cells), fits), own(behind.wells)
+    wells = wells.with_columns(map(_shortened, ("dose1", "dose2")))
     tested = _at_tested_doses(cells)
     parts = [
-        _measured(tested),
+        *(_measured(tested), _scored(tested), _listed(wells)),
         *(part(cells, slot) for part in (_alone, _ticks) for slot in (1, 2)),
+        *(_replicates(wells, slot) for slot in (1, 2)),
     ]
     if analysis is not None and fits is not None:
         cells, tested = cells.drop_nulls("fitted"), tested.drop_nulls("fitted")
-        curves = analysis.curves.join(wanted, "matrix", "semi")
-        parts += [_fitted(tested), _landscape(cells), _isoboles(cells)]
+        parts += [_fitted(tested), _peak(tested, chosen), _landscape(cells), isoboles(cells)]
         for slot in (1, 2):
-            parts += [_curve(curves, fits, slot), _shifts(cells, slot)]
-    return joined(chosen.select("matrix", *_dose_titles()), "matrix", parts).drop("matrix")
+            curves = own(analysis.curves.filter(slot=slot).rename({"dose": f"dose{slot}"}))
+            parts += [_curve(curves, fits, slot), _shifts(cells, wells, slot)]
+    return joined(chosen.select("matrix", *dose_titles()), "matrix", parts).drop("matrix")
 
 
-def _dose_titles() -> list[pl.Expr]:
-    return [
-        literal(pl.format("{} ({})", f"drug{n}", pl.col(f"unit{n}").fill_null("dose"))).alias(
-            f"axis{n}"
-        )
-        for n in (1, 2)
-    ]
-
-
-def _cells(wanted: pl.DataFrame, quality: Quality, fits: pl.DataFrame | None) -> pl.DataFrame:
+def _cells(measured: pl.DataFrame, fits: pl.DataFrame | None) -> pl.DataFrame:
     """Each matrix's grid in percent: the model's if it was fitted, and otherwise as measured."""
-    parts = []
+    key = ["matrix", "dose1", "dose2"]
+    doses = pl.col("dose1", "dose2").cast(pl.Float64).round_sig_figs(6)
+    cells = measured.with_columns(doses)
     if fits is not None:
-        parts.append(fits.select("matrix", "dose1", "dose2", "measured", *_FITTED))
-        wanted = wanted.join(fits, "matrix", "anti")
-    if wanted.height or not parts:
-        runs = quality.grouped.runs.join(wanted, "matrix", "semi")
-        wells = pl.col("wells")
-        parts.append(
-            replace(quality.grouped, runs=runs)
-            .cells()
-            .join(runs.select("run", "matrix"), "run")
-            .group_by("matrix", dose1="level1", dose2="level2")
-            .agg(measured=(pl.col("viability") * wells).sum() / wells.sum())
+        fits = fits.select("matrix", doses, *_FITTED)
+        fitted = fits.join(cells, key, "left")
+        cells = pl.concat([fitted, cells.join(fits, "matrix", "anti")], how="diagonal_relaxed")
+    return (
+        cells.fill_nan(None)
+        .with_columns(
+            pl.col("^(measured|spread|fitted|expected)$").cast(pl.Float64) * 100,
+            *map(_shortened, ("dose1", "dose2")),
         )
-    cells = pl.concat(parts, how="diagonal_relaxed").fill_nan(None)
-    return cells.with_columns(
-        pl.col("^(measured|fitted|expected)$").cast(pl.Float64) * 100,
-        *map(_shortened, ("dose1", "dose2")),
-    ).sort("matrix", "dose1", "dose2")
+        .sort(key)
+    )
 
 
 def _shortened(name: str) -> pl.Expr:
@@ -112,8 +117,38 @@ def _doses(prefix: str) -> list[pl.Expr]:
 
 
 def _measured(tested: pl.DataFrame) -> pl.DataFrame:
-    doses = tested.group_by("matrix").agg(_doses("doses"))
+    doses = tested.group_by("matrix").agg(_doses("doses"), **grid_room())
     return doses.join(_grids(tested, measured=rounded(pl.col("measured"))), "matrix")
+
+
+def _scored(tested: pl.DataFrame) -> pl.DataFrame:
+    """The measured excess over each reference, on one scale."""
+    size = pl.max_horizontal(pl.col(*REFERENCES).abs()).max()
+    ends = tested.group_by("matrix").agg(**symmetric(size, _LEAST_SYNERGY_SCALE))
+    maps = (
+        _grids(
+            tested.filter(pl.col(name).count().over("matrix") > 0),
+            **{f"over_{name}": rounded(pl.col(name), 0)},
+        )
+        for name in REFERENCES
+    )
+    return joined(ends.rename({"low": "score_low", "high": "score_high"}), "matrix", maps)
+
+
+def _listed(wells: pl.DataFrame) -> pl.DataFrame:
+    names = [name for name in wells.columns if name != "matrix" and wells[name].count()]
+    lists = wells.with_columns(rounded(pl.col("viability") * 100)).group_by("matrix").agg(names)
+    return lists.select("matrix", wells=pl.struct(names) if names else pl.lit(None))
+
+
+def _peak(tested: pl.DataFrame, chosen: pl.DataFrame) -> pl.DataFrame:
+    """The cell with the peak of synergy, where there surely is one."""
+    ends = ["peak_dose1", "peak_dose2", "peak_synergy_lower"]
+    peaks = with_every(chosen, ends, pl.Float64).filter(pl.col(ends[2]) > 0).select("matrix", *ends)
+    is_peak = pl.all_horizontal(
+        (pl.col(f"dose{n}") / pl.col(f"peak_dose{n}") - 1).abs() < 0.006 for n in (1, 2)
+    )
+    return tested.join(peaks, "matrix").group_by("matrix").agg(peak=cell_frame(is_peak))
 
 
 def _fitted(tested: pl.DataFrame) -> pl.DataFrame:
@@ -161,7 +196,17 @@ def _alone(cells: pl.DataFrame, slot: int) -> pl.DataFrame:
     dose, measured = pl.col(f"dose{slot}"), pl.col("measured")
     edge = cells.filter(pl.col(f"dose{3 - slot}") == 0, dose > 0, measured.is_not_null())
     return edge.group_by("matrix").agg(
-        dose.alias(f"alone_doses{slot}"), rounded(measured).alias(f"alone{slot}")
+        dose.alias(f"alone_doses{slot}"),
+        rounded(measured).alias(f"alone{slot}"),
+        rounded(pl.col("spread")).alias(f"alone_sd{slot}"),
+    )
+
+
+def _replicates(wells: pl.DataFrame, slot: int) -> pl.DataFrame:
+    dose = pl.col(f"dose{slot}")
+    edge = wells.filter(pl.col(f"dose{3 - slot}") == 0, dose > 0)
+    return edge.group_by("matrix").agg(
+        dose.alias(f"well_doses{slot}"), rounded(pl.col("viability") * 100).alias(f"well{slot}")
     )
 
 
@@ -186,10 +231,8 @@ def _ticks(cells: pl.DataFrame, slot: int) -> pl.DataFrame:
 def _curve(curves: pl.DataFrame, fits: pl.DataFrame, slot: int) -> pl.DataFrame:
     """With the tested doses too, or a steep curve would seem to miss its wells."""
     shown = {"fitted": "curve", "fitted_lower": "curve_lower", "fitted_upper": "curve_upper"}
-    edge = fits.rename({f"dose{slot}": "dose"}).filter(
-        pl.col("dose") > 0, pl.col(f"dose{3 - slot}") == 0
-    )
-    points = (table.select("matrix", "dose", *shown) for table in (curves.filter(slot=slot), edge))
+    edge = fits.filter(pl.col(f"dose{slot}") > 0, pl.col(f"dose{3 - slot}") == 0)
+    points = (table.select("matrix", *shown, dose=f"dose{slot}") for table in (curves, edge))
     return (
         pl.concat(points, how="vertical_relaxed")
         .sort("matrix", "dose")
@@ -203,88 +246,27 @@ def _curve(curves: pl.DataFrame, fits: pl.DataFrame, slot: int) -> pl.DataFrame:
     )
 
 
-def _shifts(cells: pl.DataFrame, slot: int) -> pl.DataFrame:
+def _shifts(cells: pl.DataFrame, wells: pl.DataFrame, slot: int) -> pl.DataFrame:
     """One drug's curve alone, and at a few doses of the other."""
     varied, held = pl.col(f"dose{slot}"), pl.col(f"dose{3 - slot}")
     curves = (
         cells.filter(varied > 0, _tested(3 - slot))
-        .with_columns(rounded(pl.col("fitted")), rounded(pl.col("measured")))
+        .with_columns(rounded(pl.col("fitted", "measured", "spread")))
         .group_by("matrix", held, maintain_order=True)
-        .agg(x=varied, y="fitted", seen="measured")
+        .agg(x=varied, y="fitted", seen="measured", sd="spread")
     )
+    at_each = wells.filter(varied > 0).group_by("matrix", held)
+    replicates = at_each.agg(well_x=varied, well_y=rounded(pl.col("viability") * 100))
     rank, most = pl.int_range(pl.len()), len(_SHIFT_COLOURS) - 1
     spread = _spread(rank, pl.max_horizontal(pl.len() - 1, 1), most).over("matrix")
     colour = rank.over("matrix").replace_strict(dict(enumerate(_SHIFT_COLOURS)), default=INK)
     return (
         curves.filter((held == 0) | spread)
         .with_columns(label=dose_text(held), colour=colour)
-        .group_by("matrix")
-        .agg(pl.struct("x", "y", "seen", "label", "colour").alias(f"shifts{slot}"))
-    )
-
-
-def _isoboles(cells: pl.DataFrame) -> pl.DataFrame:
-    """The doses that give one viability: as fitted, by Bliss, and on Loewe's straight line."""
-    fitted = pl.col("fitted")
-    floor = pl.max_horizontal(fitted.filter(pl.col(f"dose{n}") == 0).min() for n in (1, 2))
-    both = pl.max_horizontal(fitted.min(), pl.col("expected").min())
-    # Half viability if possible, but above all a level that leaves something to compare with.
-    level = (
-        pl.when(floor < 75)
-        .then(floor + 5)
-        .when(both < 85)
-        .then(both + 5)
-        .otherwise(fitted.min() + 15)
-    )
-    levels = cells.group_by("matrix").agg(level=((level / 10).ceil() * 10).clip(lower_bound=50))
-    cells = cells.join(levels.filter(pl.col("level") < 100), "matrix", maintain_order="left")
-    found = _crossings(cells, "fitted")
-    ends = found.filter(~_INSIDE).filter(pl.len().over("matrix") == 2)
-    titles = levels.select("matrix", isobole=pl.format("{}% viability", pl.col("level").cast(int)))
-    lines = {"isobole": found, "bliss": _crossings(cells, "expected"), "loewe": ends}
-    drawn = [
-        points.group_by("matrix").agg(pl.col(f"dose{n}").alias(f"{name}{n}") for n in (1, 2))
-        for name, points in lines.items()
-    ]
-    return joined(drawn[0], "matrix", [*drawn[1:], titles])
-
-
-def _crossings(cells: pl.DataFrame, surface: str) -> pl.DataFrame:
-    """Where each row and column of the grid first falls to `level`, in order round the origin."""
-    value, level, found = pl.col(surface), pl.col("level"), []
-    for varied, held in (("dose1", "dose2"), ("dose2", "dose1")):
-        dose, last = pl.col(varied), pl.col(varied).shift()
-        share = (value.shift() - level) / (value.shift() - value)
-        between = pl.when(last > 0).then(last * (dose / last) ** share).otherwise(dose * share)
-        found.append(
-            cells.sort("matrix", held, varied)
-            .with_columns(between.round_sig_figs(3).alias(varied), inner=dose > 0)
-            .filter(value <= level)
-            .unique(["matrix", held], keep="first")
-            .filter("inner")
-            .select("matrix", "dose1", "dose2")
+        .with_columns(
+            of_wells=pl.col("label") + ", wells", of_means=pl.col("label") + ", mean ± sd"
         )
-    return pl.concat(found).sort("matrix", pl.col("dose1") / pl.col("dose2"))
-
-
-def predicted_records(chosen: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFrame:
-    """A record for each row of `chosen`: `matrix, sample, drug1, drug2, unit1, unit2`."""
-    keys = ["sample", "drug1", "drug2"]
-    cells = with_every(predictions, ["synergy"], pl.Float64)
-    cells = cells.select(*keys, "dose1", "dose2", "predicted", "synergy")
-    swapped = cells.rename({f"{n}{a}": f"{n}{3 - a}" for n in ("drug", "dose") for a in (1, 2)})
-    cells = (
-        pl.concat([cells, swapped], how="diagonal")
-        .join(chosen.select("matrix", *keys), keys)
-        .with_columns(map(_shortened, ("dose1", "dose2")))
-        .unique(["matrix", "dose1", "dose2"])
+        .join(replicates, ["matrix", f"dose{3 - slot}"], "left", maintain_order="left")
+        .group_by("matrix")
+        .agg(pl.struct(pl.exclude(f"dose{3 - slot}", "matrix")).alias(f"shifts{slot}"))
     )
-    cells = completed(cells, "matrix", "dose2", "dose1")
-    synergy = pl.col("synergy")
-    ends = symmetric(synergy.abs().max(), _LEAST_SYNERGY_SCALE)
-    parts = [
-        cells.group_by("matrix").agg(*_doses("doses"), **ends),
-        _grids(cells, predicted=rounded(100 * pl.col("predicted"))),
-        _grids(cells.filter(synergy.count().over("matrix") > 0), synergy=rounded(synergy)),
-    ]
-    return joined(chosen.select("matrix", *_dose_titles()), "matrix", parts).drop("matrix")

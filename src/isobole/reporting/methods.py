@@ -2,14 +2,17 @@
 
 import platform
 import re
+from collections.abc import Sequence
 from importlib.metadata import version
 
 from isobole.reporting.contents import Contents
 from isobole.reporting.frames import has
 from isobole.reporting.indices import index_methods
+from isobole.screen.log import AMENDMENT, EXCLUSION, FINDING, Entry
 from isobole.screen.synergies import Synergies
 from isobole.wells.direction import has_ceiling
 
+_MOST_DECISIONS = 20
 _LIBRARIES = {"NumPy": "numpy", "SciPy": "scipy", "Numba": "numba", "Polars": "polars"}
 _LIKELIHOODS = {"student": "Student's t", "normal": "normal", "robust": "log-Pareto-tailed normal"}
 
@@ -26,6 +29,7 @@ def methods(contents: Contents) -> str:
             "Plates were checked through their controls and for drift, edge effects and stripes; "
             f"those that failed were left out{f', except {kept} kept by choice' if kept else ''}."
         )
+    sentences += _decisions(contents.log)
     if contents.quality is not None and has(contents.quality.matrices, "qc_class"):
         sentences.append(
             "Matrices were classed Good, Medium or Bad by a classifier that builds on mQC "
@@ -37,6 +41,12 @@ def methods(contents: Contents) -> str:
         sentences.append(
             f"Combinations were ranked by their posterior mean {contents.hits['ranked_by'][0]} "
             "under a Bayesian model of the whole screen, with 90% credible intervals."
+        )
+    if contents.comparison is not None:
+        sentences.append(
+            f"Groups were compared in {contents.comparison.measure} by moderated t-tests with the "
+            f"sample as the unit, at a false discovery rate of {100 * contents.comparison.fdr:g}% "
+            "(Benjamini and Hochberg)."
         )
     if contents.curve is not None:
         used = {
@@ -54,6 +64,22 @@ def methods(contents: Contents) -> str:
         settings = (f"{name.replace('_', ' ')} {value}" for name, value in given.items())
         sentences.append(f"Settings: {'; '.join(settings)}.")
     return " ".join(sentences)
+
+
+def _decisions(log: Sequence[Entry]) -> list[str]:
+    sentences = []
+    for kind in (FINDING, EXCLUSION, AMENDMENT):
+        told = [
+            f"{f'{entry.plate}: ' if entry.plate else ''}{entry.what.rstrip('.')}"
+            + f" ({entry.outcome[:1].lower()}{entry.outcome[1:].rstrip('.')})" * bool(entry.outcome)
+            for entry in log
+            if entry.kind == kind
+        ]
+        if len(told) > _MOST_DECISIONS:
+            told[_MOST_DECISIONS:] = [f"and {len(told) - _MOST_DECISIONS:,} more, in the sheet Log"]
+        if told:
+            sentences.append(f"{kind.title()}{'s' * (len(told) > 1)}: {'; '.join(told)}.")
+    return sentences
 
 
 def _synergy(analysis: Synergies) -> list[str]:

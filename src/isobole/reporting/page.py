@@ -4,7 +4,8 @@ import base64
 import gzip
 import json
 import re
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Sequence
 from datetime import date
 from importlib.resources import files
 from importlib.util import find_spec
@@ -15,38 +16,35 @@ import polars as pl
 from jinja2 import Environment, StrictUndefined
 
 from isobole.columns import explanations
-from isobole.reporting.blocks import Chart, Gallery, Section, Table
+from isobole.errors import InputError
+from isobole.reporting import paper
+from isobole.reporting.blocks import Chart, Column, Gallery, Section
 from isobole.reporting.frames import has
 from isobole.reporting.style import FONT, rounded
 
-_SCRIPTS = ("data.js", "vectors.js", "charts.js", "table.js", "page.js")
-_RECORDS_A_PACK = 100  # The page unpacks only the pack that holds the chosen record.
+_SCRIPTS = (
+    *("data.js", "address.js", "search.js", "table.js", "wells.js", "vectors.js", "charts.js"),
+    *("numbers.js", "saving.js", "print.js", "page.js"),
+)
+_NAMES = ("title", "sample", "drug1", "drug2", "drug3", "plate")
+_PACK = re.compile(r'<script type="application/octet-stream" id="pack-([\w-]+)">([^<]*)</script>')
+_RECORDS_A_PACK = 50  # The page unpacks only the pack that holds the chosen record.
+
+Packs = Callable[[str], Any]
+"""Gives the `index`, or a gallery's records such as `matrix-0`, by name."""
 
 
-def render(sections: Sequence[Section], **words: Any) -> str:
+def render(sections: Sequence[Section], *, simulated: bool, **words: Any) -> str:
     """`words` are the template's other variables."""
-    blocks = [block for section in sections for block in section.blocks]
-    galleries = [block for block in blocks if isinstance(block, Gallery)]
-    charts = [block for block in blocks if isinstance(block, Chart)]
-    charts += [chart for gallery in galleries for chart in gallery.charts]
-    index = {
-        "charts": {
-            chart.name: {name: getattr(chart, name) for name in ("title", "spec", "needs", "opens")}
-            for chart in charts
-        },
-        "galleries": {gallery.name: _described(gallery) for gallery in galleries},
-        "recordsAPack": _RECORDS_A_PACK,
-    }
-    packs = {"index": _packed(json.dumps(index, separators=(",", ":"), allow_nan=False))}
-    for gallery in galleries:
-        for number, records in enumerate(gallery.records.iter_slices(_RECORDS_A_PACK)):
-            packs[f"{gallery.name}-{number}"] = _packed(records.write_json())
+    texts = pack_texts(sections, simulated)
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.globals["around_commands"] = re.compile(r"`(isobole[ .][^`]*)`").split
     return environment.from_string(_asset("page.html")).render(
         sections=sections,
-        packs=packs,
+        packs={name: _packed(text()) for name, text in texts.items()},
+        simulated=simulated,
         font=FONT,
+        columns=paper.COLUMNS,
         style=_asset("page.css"),
         script="\n".join(map(_asset, _SCRIPTS)),
         plotly=_plotly_script(),
@@ -55,26 +53,69 @@ def render(sections: Sequence[Section], **words: Any) -> str:
     )
 
 
-def _described(gallery: Gallery) -> dict[str, Any]:
-    if gallery.table is None:
-        return {"titles": gallery.records["title"].to_list()}
-    return {"table": _table(gallery.table), "missing": gallery.missing}
-
-
-def _table(table: Table) -> dict[str, Any]:
-    columns = [column for column in table.columns if has(table.rows, column.name)]
-    shown, helps = [pl.col("record")], explanations(table.name, table.rows.columns)
-    for column in columns:
-        chosen = pl.col(column.name, *column.ends)
-        chosen = chosen * 100 if column.kind == "percent" else chosen
-        numeric = column.kind in ("number", "percent", "interval")
-        # Two more digits than are shown keep the sorting true.
-        shown.append(rounded(chosen, column.digits + 2) if numeric else chosen.cast(pl.String))
-    return {
-        "columns": [column._asdict() | {"help": helps.get(column.name, "")} for column in columns],
-        "values": table.rows.select(shown).to_dict(as_series=False),
-        "facet": table.facet if any(column.name == table.facet for column in columns) else None,
+def pack_texts(sections: Sequence[Section], simulated: bool) -> dict[str, Callable[[], str]]:
+    """What gives each pack as JSON."""
+    blocks = [block for section in sections for block in section.blocks]
+    galleries = [block for block in blocks if isinstance(block, Gallery)]
+    charts = [(block, None) for block in blocks if isinstance(block, Chart)]
+    fields = ("title", "qualifier", "spec", "needs", "opens", "height")
+    index = {
+        "charts": {
+            chart.name: {name: getattr(chart, name) for name in fields} | {"gallery": owner}
+            for chart, owner in [*charts, *((c, g.name) for g in galleries for c in g.charts)]
+        },
+        "galleries": {gallery.name: _described(gallery) for gallery in galleries},
+        "recordsAPack": _RECORDS_A_PACK,
+        "simulated": simulated,
+        "paper": {"columns": paper.COLUMNS, "mostShrinking": paper.MOST_SHRINKING}
+        | {"font": ", ".join(paper.FONTS), "aspect": paper.ASPECT, "dpi": paper.DPI},
     }
+    texts: dict[str, Callable[[], str]] = {
+        f"{gallery.name}-{number}": records.write_json
+        for gallery in galleries
+        for number, records in enumerate(gallery.records.iter_slices(_RECORDS_A_PACK))
+    }
+    return texts | {"index": lambda: json.dumps(index, separators=(",", ":"), allow_nan=False)}
+
+
+def packs_in(page: Path) -> Packs:
+    """Those of a page that was written before."""
+    packed = dict(_PACK.findall(page.read_text(encoding="utf-8", errors="replace")))
+
+    def unpacked(name: str) -> Any:
+        try:
+            return json.loads(gzip.decompress(base64.b64decode(packed[name])))
+        except (KeyError, OSError, ValueError, EOFError, zlib.error):
+            raise InputError("This is not a whole report. Write it again.", place=page) from None
+
+    return unpacked
+
+
+def _described(gallery: Gallery) -> dict[str, Any]:
+    """`rows` has the columns of its table, and the names by which a row is found."""
+    table = gallery.table
+    rows = gallery.records.with_row_index("record") if table is None else table.rows
+    names = [name for name in _NAMES if has(rows, name)]
+    shown = {name: pl.col(name) for name in ("record", *names)}
+    described: dict[str, Any] = {"missing": gallery.missing, "table": None}
+    if table is not None:
+        columns = [column for column in table.columns if has(rows, column.name)]
+        helps = explanations(table.name, rows.columns)
+        shown |= {name: _shown(name, c) for c in columns for name in (c.name, *c.ends)}
+        described["table"] = {
+            "columns": [c._asdict() | {"help": helps.get(c.name, "")} for c in columns],
+            "facets": list(table.facets),
+            "names": names[1:],
+        }
+    wells = [column._asdict() | {"help": ""} for column in gallery.wells]
+    return described | {"wells": wells, "rows": rows.select(**shown).to_dict(as_series=False)}
+
+
+def _shown(name: str, column: Column) -> pl.Expr:
+    if column.kind not in ("number", "percent", "interval"):
+        return pl.col(name).cast(pl.String)
+    # More digits than are shown keep the sorting true, and the rounding.
+    return rounded(pl.col(name) * (100 if column.kind == "percent" else 1), column.digits + 3)
 
 
 def _packed(text: str) -> str:

@@ -8,17 +8,26 @@ import polars as pl
 from isobole.quality.plates import PlateQuality
 from isobole.reporting import style
 from isobole.reporting.blocks import MEASURED, PLANNED, Chart, Column, Gallery, Spec, Table, ref
-from isobole.reporting.frames import dose_text, facts, grids, has, number, with_every
+from isobole.reporting.frames import facts, grids, has, number, treatment, with_every
 from isobole.reporting.style import colours, literal, rounded
+from isobole.screen.log import worst_first
 from isobole.wells.addresses import PLATE_FORMATS, ROW_NAMES, rows_and_columns
 from isobole.wells.frames import joined
 from isobole.wells.schema import EMPTY, NEGATIVE, POSITIVE, TREATED, drug_count, slots_of
+from isobole.wells.typed import Units, as_typed
 
-GALLERY = "plates"
-STATE_COLOURS = {"passed": style.TEAL, "flagged": style.AMBER, "failed": style.RED}
+GALLERY = "plate"
+STATE_COLOURS = {
+    "passed": style.TEAL,
+    "flagged": style.AMBER,
+    "failed": style.RED,
+    "held": style.VIOLET,
+    "excluded": style.MUTED,
+}
 
 _MOST_WELLS = 400_000
 _MOST_PLANNED_WELLS = 100_000
+_PLACE = {"x": "column", "y": "row"}
 _COLUMNS = (
     Column("plate", "Plate"),
     Column("sample", "Sample"),
@@ -28,6 +37,14 @@ _COLUMNS = (
     Column("z_prime", "Z′", "number", 2),
     Column("negative_cv", "Control CV, %", "number"),
     Column("reason", "Why", "long"),
+)
+_WELL_COLUMNS = (
+    Column("well", "Well"),
+    Column("sample", "Sample"),
+    Column("held", "Contents", "long"),
+    Column("viability", "Viability %", "number"),
+    Column("residual", "Residual, points", "number", 0),
+    Column("flag", "Flag", "long"),
 )
 _KINDS = {
     "Empty": "#f1f3f5",
@@ -40,40 +57,47 @@ _KINDS = {
 
 def ranked_plates(plates: PlateQuality, rounds: pl.DataFrame | None) -> pl.DataFrame:
     """Every plate with its `state` and its `rank` from 0, the worst first."""
-    table = plates.plates
+    table = with_every(worst_first(plates), ["state"], pl.String)
     if rounds is not None:
         table = joined(table, "plate", [rounds.select("plate", "round").unique("plate")])
-    state = pl.when(~pl.col("passed")).then(pl.lit("failed")).when("flagged")
-    return (
-        with_every(table, ["round"], pl.Int64)
-        .with_columns(state=state.then(pl.lit("flagged")).otherwise(pl.lit("passed")))
-        .sort("passed", ~pl.col("flagged"), "plate")
-        .with_row_index("rank")
-    )
+    flagged = pl.when(~pl.col("passed")).then(pl.lit("failed")).when("flagged")
+    state = flagged.then(pl.lit("flagged")).otherwise(pl.lit("passed"))
+    table = with_every(table, ["round"], pl.Int64)
+    return table.with_columns(pl.col("state").fill_null(state)).with_row_index("rank")
 
 
-def plate_gallery(ranked: pl.DataFrame, plates: PlateQuality) -> Gallery:
+def plate_gallery(ranked: pl.DataFrame, plates: PlateQuality, units: Units) -> Gallery:
     drawn = ranked.filter(pl.col("wells").cum_sum() <= _MOST_WELLS)
-    rows = ranked.with_columns(record=pl.when(pl.col("rank") < drawn.height).then("rank"))
+    rows = ranked.with_columns(
+        record=pl.when(pl.col("rank") < drawn.height).then("rank"), title="plate"
+    )
     note = f"To stay light, this page maps the {drawn.height:,} worst of {ranked.height:,} plates."
     return Gallery(
         GALLERY,
         plate_charts(),
-        plate_records(drawn, plates),
-        Table("qc/plates", rows, _COLUMNS, "state"),
+        plate_records(drawn, plates, units),
+        Table("qc/plates", rows, _COLUMNS, ["state"]),
         "plate",
         note if drawn.height < ranked.height else "",
         "Its maps are left out, to keep the page light. Draw them with isobole.figures.plate.",
+        _WELL_COLUMNS,
     )
 
 
-def plate_records(chosen: pl.DataFrame, plates: PlateQuality) -> pl.DataFrame:
+def plate_records(chosen: pl.DataFrame, plates: PlateQuality, units: Units) -> pl.DataFrame:
     wells = (
         plates.wells.drop_nulls("row")
         .filter(pl.col("role").ne_missing(EMPTY))
         .join(chosen, "plate", "semi")
     )
-    parts = [_axes(wells)]
+    wells = _with_contents(wells, units).sort("plate", "row", "column")
+    listed = wells.with_columns(
+        rounded(pl.col("viability") * 100), rounded(pl.col("residual") * 100, 0)
+    )
+    names = [*(column.name for column in _WELL_COLUMNS), "row", "column"]
+    lists = listed.group_by("plate").agg(names).select("plate", wells=pl.struct(names))
+    parts = [_axes(wells), lists]
+    parts.append(_maps(wells, parts[0], held=_hover()))
     for name in ("viability", "residual"):
         known = wells.filter(pl.col(name).count().over("plate") > 0)
         parts.append(_maps(known, parts[0], **{name: rounded(100 * pl.col(name), 0)}))
@@ -83,7 +107,11 @@ def plate_records(chosen: pl.DataFrame, plates: PlateQuality) -> pl.DataFrame:
         marks = wells.filter(rows).select("plate", *places).group_by("plate").all()
         parts.append(marks.select("plate", pl.exclude("plate").name.prefix(f"{name}_")))
     verdict = (
-        pl.when("passed")
+        pl.when(state="excluded")
+        .then(pl.lit("It is excluded"))
+        .when(state="held")
+        .then(pl.lit("It is left out until this is settled"))
+        .when("passed")
         .then(pl.lit("It passed, with a flag"))
         .when("used")
         .then(pl.lit("It failed, but is used as asked"))
@@ -92,7 +120,7 @@ def plate_records(chosen: pl.DataFrame, plates: PlateQuality) -> pl.DataFrame:
     words = chosen.select(
         "plate",
         title=pl.format("Plate {}", "plate"),
-        warning=pl.format("{}: {}.", verdict, "reason"),
+        warning=pl.format("{}: {}.", verdict, pl.col("reason").str.strip_suffix(".")),
         facts=facts(
             **{"Z′": number(pl.col("z_prime"), 2), "SSMD": number(pl.col("ssmd"))},
             **{"Signal to background": number(pl.col("signal_to_background"))},
@@ -100,6 +128,19 @@ def plate_records(chosen: pl.DataFrame, plates: PlateQuality) -> pl.DataFrame:
         ),
     )
     return joined(words, "plate", parts)
+
+
+def _with_contents(wells: pl.DataFrame, units: Units) -> pl.DataFrame:
+    """Add what each well `held`, in words."""
+    drugs = pl.concat_str(map(treatment, slots_of(wells)), separator=" + ", ignore_nulls=True)
+    roles = {NEGATIVE: "Untreated", TREATED: "Untreated", POSITIVE: "Dead control", EMPTY: "Empty"}
+    role = pl.col("role").fill_null(NEGATIVE).replace(roles)
+    return as_typed(wells, units).with_columns(held=drugs.replace("", None).fill_null(role))
+
+
+def _hover() -> pl.Expr:
+    parts = pl.concat_str("sample", "held", separator=": ", ignore_nulls=True)
+    return style.wrapped(parts, 44).fill_null("Empty")
 
 
 def _axes(wells: pl.DataFrame) -> pl.DataFrame:
@@ -110,6 +151,8 @@ def _axes(wells: pl.DataFrame) -> pl.DataFrame:
             "columns": list(range(1, shape.columns + 1)),
             "across": [0.5, shape.columns + 0.5],
             "down": [shape.rows + 0.5, 0.5],
+            "plate_width": 120 + 14 * shape.columns,
+            "plate_height": 100 + 14 * shape.rows,
             "letters": list(ROW_NAMES[: shape.rows]),
         }
         for shape in PLATE_FORMATS.values()
@@ -129,15 +172,16 @@ def _maps(wells: pl.DataFrame, axes: pl.DataFrame, **fields: pl.Expr) -> pl.Data
 
 def _plate_figure(field: str, hover: str, *marks: Spec, **more: Any) -> Spec:
     cells = style.heat_map(ref("columns"), ref("rows"), ref(field), "%{y}%{x}: " + hover, **more)
+    cells |= {"text": ref("held"), "meta": _PLACE}
     plain = {"showgrid": False, "zeroline": False, "constrain": "domain", "fixedrange": True}
     rows = {"tickvals": ref("rows"), "ticktext": ref("letters"), "range": ref("down")}
     columns = {"tickvals": ref("columns"), "tickangle": 0, "range": ref("across")}
     return style.figure(
         cells,
         *marks,
-        x=style.axis("Column", **plain, **columns, tickfont={"size": 9}),
-        y=style.axis("Row", **plain, **rows, scaleanchor="x", tickfont={"size": 9}),
-        margin={"t": 34 if marks else 10},
+        x=style.axis("Column", **plain, **columns, tickfont={"size": 10}),
+        y=style.axis("Row", **plain, **rows, scaleanchor="x", tickfont={"size": 10}),
+        meta=style.least(ref("plate_width"), ref("plate_height")),
     )
 
 
@@ -149,45 +193,45 @@ def _marks(name: str, label: str, symbol: str, colour: str) -> Spec:
         "color": colour,
         "line": {"width": 1.2, "color": "white"},
     }
-    return style.dots(x, y, "%{y}%{x}: %{text}", marker, text=text, name=label, showlegend=True)
+    return style.dots(
+        x, y, "%{y}%{x}: %{text}", marker, text=text, name=label, showlegend=True, meta=_PLACE
+    )
 
 
 def plate_charts() -> list[Chart]:
     readings = _plate_figure(
         "viability",
-        "%{z}%",
+        "%{z}%<br>%{text}",
         _marks(NEGATIVE, "untreated control", "circle-open", style.RED),
         _marks(POSITIVE, "dead control", "diamond-open", style.AMBER),
+        _marks("flagged", "flagged or excluded", "x", style.INK),
         **colours(style.VIABILITY_AXIS, style.VIABILITY_SCALE, 0, 120),
     )
     residuals = _plate_figure(
         "residual",
-        "%{z} points",
-        _marks("flagged", "flagged well", "x", style.INK),
+        "%{z} points<br>%{text}",
+        _marks("flagged", "flagged or excluded", "x", style.INK),
         **colours("Measured − expected (points)", style.RESIDUAL_SCALE, -30, 30),
     )
     chart = partial(Chart, source=MEASURED, height=380)
     noise = "What the drugs do not explain. It should look like noise: no stripe, slope or rim."
     return [
-        chart("plate", "Viability", "Each well as it was read.", readings, needs="viability"),
+        chart(
+            "plate",
+            "Viability",
+            "Each well as it was read. Click one to find it below.",
+            readings,
+            needs="viability",
+        ),
         chart("plate_residuals", "Residuals", noise, residuals, needs="residual"),
     ]
 
 
-def planned_gallery(planned: pl.DataFrame) -> Gallery:
+def planned_gallery(planned: pl.DataFrame, units: Units) -> Gallery:
     """The next round's plates, from a table of wells."""
     wells = with_every(planned, ("role", "sample", "unit1", "unit2", "unit3"), pl.String)
-    wells = wells.hstack(rows_and_columns(wells["well"]))
+    wells = _with_contents(wells.hstack(rows_and_columns(wells["well"])), units)
     role, drugs = pl.col("role"), drug_count(wells)
-    treatments = (
-        pl.concat_str(
-            pl.format("{} at {}", f"drug{n}", dose_text(pl.col(f"dose{n}"))),
-            pl.col(f"unit{n}"),
-            separator=" ",
-            ignore_nulls=True,
-        ).replace("", None)
-        for n in slots_of(wells)
-    )
     wells = wells.with_columns(
         kind=pl.when(role == POSITIVE)
         .then(2)
@@ -195,7 +239,6 @@ def planned_gallery(planned: pl.DataFrame) -> Gallery:
         .then(2 + drugs.clip(upper_bound=2))
         .when(role.fill_null(NEGATIVE).is_in([NEGATIVE, TREATED]))
         .then(1),
-        held=literal(pl.concat_str(treatments, separator=" + ", ignore_nulls=True)),
     )
     kind = pl.col("kind")
     counts = {name: (kind == n).sum().cast(pl.String) for n, name in enumerate(_KINDS) if n}
@@ -205,13 +248,11 @@ def planned_gallery(planned: pl.DataFrame) -> Gallery:
     drawn = plates.filter(pl.col("wells").cum_sum() <= _MOST_PLANNED_WELLS)
     title = pl.format("{}: {}", "plate", pl.col("samples").list.join(", "))
     axes = _axes(wells.join(drawn, "plate", "semi"))
-    names = kind.fill_null(0).replace_strict(dict(enumerate(_KINDS)))
-    held = pl.when(kind > 2).then("held").otherwise(names)
     records = joined(
         drawn.select("plate", "facts", title=title if has(wells, "sample") else "plate"),
         "plate",
-        [axes, _maps(wells, axes, kind=kind.fill_null(0), held=held)],
-    )
+        [axes, _maps(wells, axes, kind=kind.fill_null(0), held=_hover())],
+    ).with_columns(map_width=pl.col("plate_width") + 30)
     note = f"Shown: the first {drawn.height:,} of {plates.height:,} plates."
     note *= drawn.height < plates.height
     return Gallery("planned", [_planned_chart()], records, noun="plate", note=note)
@@ -221,7 +262,8 @@ def _planned_chart() -> Chart:
     count = len(_KINDS)
     steps = [[(n + end) / count, hue] for n, hue in enumerate(_KINDS.values()) for end in (0, 1)]
     shades = colours("", steps, -0.5, count - 0.5)
-    shades["colorbar"] |= {"tickvals": list(range(count)), "ticktext": list(_KINDS), "len": 0.4}
-    spec = _plate_figure("kind", "%{text}", text=ref("held"), **shades)
+    shades["colorbar"] |= {"tickvals": list(range(count)), "ticktext": list(_KINDS), "len": 0.5}
+    spec = _plate_figure("kind", "%{text}", **shades)
+    spec["layout"]["meta"]["width"] = ref("map_width")
     caption = "Point at a well to see its drugs and doses."
     return Chart("next_plate", "Plate map", caption, spec, PLANNED, 8, 470)

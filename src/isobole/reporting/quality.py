@@ -10,7 +10,13 @@ from isobole.reporting.frames import has
 from isobole.reporting.plates import GALLERY, STATE_COLOURS
 from isobole.reporting.style import axis, figure, literals, values
 
-_SYMBOLS = {"passed": "circle", "flagged": "diamond", "failed": "x"}
+_SYMBOLS = {
+    "passed": "circle",
+    "flagged": "diamond",
+    "failed": "x",
+    "held": "square",
+    "excluded": "square-open",
+}
 _MOST_LABELS = 15
 _LOWEST_Z_PRIME = -1
 
@@ -94,7 +100,9 @@ def classes_over_time(runs: pl.DataFrame) -> Chart | None:
         for name, colour in reversed(style.CLASS_COLOURS.items())
     ]
     x, y = style.labels(f"{group.title()} (matrices)"), axis("Matrices (%)", range=[0, 100])
-    spec = figure(*bars, x=x, y=y, barmode="stack", bargap=0.35)
+    x |= {"dtick": 1, "autotickangles": [0, -90]}
+    room = style.least(70 + 14 * len(names), 230 + style.room_for(names)[0])
+    spec = figure(*bars, x=x, y=y, barmode="stack", bargap=0.35, meta=room)
     caption = f"A {group} with many Bad matrices points to its cells, timing or dispensing."
     return Chart("classes", f"Matrix quality by {group}", caption, spec, MEASURED, height=300)
 

@@ -1,31 +1,48 @@
-"""Writing a report: the page and its workbook."""
+"""Writing a report, which is the page and its workbook, and a whole folder of results."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
-from isobole.columns import explanations
+import polars as pl
+
 from isobole.io.options import FilePath
-from isobole.io.write import replacing, write_workbook
+from isobole.io.write import (
+    replacing,
+    require_writable,
+    write_reading,
+    write_tables,
+    write_workbook,
+)
 from isobole.reporting.contents import Contents
 from isobole.reporting.findings import findings
-from isobole.reporting.matrices import ranked_matrices
+from isobole.reporting.guide import PAGE, WORKBOOK, write_guide
 from isobole.reporting.methods import methods
 from isobole.reporting.page import render
 from isobole.reporting.sections import scope, sections
-from isobole.reporting.workbook import declared_as, sheets
+from isobole.reporting.workbook import sheets
 
-PAGE, WORKBOOK = "report.html", "results.xlsx"
+
+def write_results(
+    folder: FilePath, verb: str, tables: Mapping[str, pl.DataFrame], contents: Contents
+) -> None:
+    """Each table under its name, the report, how the input was read, and a guide to them all."""
+    for name in (PAGE, WORKBOOK):
+        require_writable(Path(folder, name))
+    write_tables(tables, folder)
+    write_reading(contents.notices, folder)
+    write_report(folder, contents)
+    write_guide(folder, verb, [PAGE, WORKBOOK, *tables])
 
 
 def write_report(folder: FilePath, contents: Contents) -> Path:
     """Write `report.html` and `results.xlsx` in `folder`, and return the page's path."""
-    quality = contents.quality
-    ranked = None if quality is None else ranked_matrices(quality, contents.analysis)
-    found, paragraph = findings(contents, ranked), methods(contents)
+    found, paragraph = findings(contents), methods(contents)
     page = render(
-        sections(contents, ranked),
+        sections(contents),
         title=contents.title,
         simulated=contents.simulated,
         scope=scope(contents),
+        reading=str(contents.reading or "").splitlines(),
         findings=found,
         methods=paragraph,
         workbook=WORKBOOK,
@@ -33,7 +50,6 @@ def write_report(folder: FilePath, contents: Contents) -> Path:
     path = Path(folder, PAGE)
     with replacing(path) as scratch:
         scratch.write_bytes(page.encode())
-    book = sheets(contents, ranked, found, paragraph)
-    notes = {name: explanations(declared_as(name), table.columns) for name, table in book.items()}
+    book, notes = sheets(contents, found, paragraph)
     write_workbook(book, Path(folder, WORKBOOK), notes)
     return path

@@ -58,7 +58,7 @@ def top_hits(ranked: pl.DataFrame) -> Chart:
     spec = figure(
         *(style.intervals(rows, {"color": hue}) | points for rows, hue, points in _by_call(top)),
         x=axis(style.SYNERGY_AXIS, autorangeoptions={"include": [-1, 1]}),
-        y=style.ranks(values(top, "place"), style.short_names(top, named)),
+        **style.ranked_rows(top, named),
         showlegend=True,
     )
     caption = (
@@ -133,20 +133,22 @@ def drug_by_drug(ranked: pl.DataFrame, score: str) -> Gallery | None:
     if len(samples) > 1:
         views = pl.concat([views, both.with_columns(view=pl.lit(-1, pl.Int64))])
         titles.insert(0, f"Mean of {len(samples):,} samples")
+    # A mean opens the sample that did most to give it its colour.
+    pull = pl.col("score") * pl.col("score").mean().sign()
     cells = views.group_by("view", "drug1", "drug2").agg(
-        pl.col("score").mean(), pl.col("opens").min()
+        pl.col("score").mean(), pl.col("opens").sort_by(pull).last()
     )
     fields = {"z": rounded(pl.col("score")), "opens": pl.col("opens")}
     records = square(cells, shown, **fields).with_columns(title=pl.Series(titles))
+    records = records.with_columns(sample=pl.when(pl.col("view") >= 0).then("title"))
     texts = literals(shown)
     trace = _score_map(texts, texts, {name: ref(name) for name in fields} | _ends(pairs), score)
     caption = (
         "Drugs are in order of their mean synergy. A drug that is red with every partner may have "
         "a wrong single-agent curve. Blank: not measured, or Bad. Click a cell to open it."
     )
-    spec, height = style.square_map(trace, len(shown))
+    spec, width, height = style.square_map(trace, texts)
     title = "Synergy, drug by drug"
-    width = 12 if len(shown) > 45 else 7
     chart = Chart(
         "drug_by_drug", title, caption, spec, _source(score), width, height, opens=GALLERY
     )
@@ -155,7 +157,7 @@ def drug_by_drug(ranked: pl.DataFrame, score: str) -> Gallery | None:
         f"the first {len(kept)} of {len(samples):,} samples" * (len(kept) < len(samples)),
     ]
     note = f"Shown: {' and '.join(filter(None, limits))}." if any(limits) else ""
-    return Gallery("samples", [chart], records, noun="sample", note=note)
+    return Gallery("sample", [chart], records, noun="sample", note=note)
 
 
 def pairs_across_samples(ranked: pl.DataFrame, score: str) -> Chart | None:
@@ -171,19 +173,28 @@ def pairs_across_samples(ranked: pl.DataFrame, score: str) -> Chart | None:
     fields = grids(
         cells, "view", "pair", "sample", z=rounded(pl.col("score")), opens=pl.col("opens")
     )
-    trace = _score_map(
-        literals(samples), literals(top), fields.row(0, named=True) | _ends(pairs), score
+    names, across = (
+        top.to_frame().select(style.wrapped(pl.col("pair"))).to_series(),
+        literals(samples),
     )
-    if len(samples) <= 20:
-        trace["texttemplate"] = "%{z:.0f}"
-    spec = figure(trace, x=labels("Sample"), y=labels(autorange="reversed", dtick=1))
+    trace = _score_map(across, names.to_list(), fields.row(0, named=True) | _ends(pairs), score)
+    if has_numbers := len(samples) <= 20:
+        trace |= {"texttemplate": "%{z:.0f}", "textfont": {"size": 11}}
+    (left, line), (under, _) = style.room_for(list(names)), style.room_for(across)
+    height = 70 + under + len(top) * max(line + 4, 20)
+    spec = figure(
+        trace,
+        x=labels("Sample", dtick=1, autotickangles=[0, -90]),
+        y=labels(autorange="reversed", dtick=1),
+        meta=style.least(left + 90 + len(samples) * (26 if has_numbers else 13), height),
+    )
     return Chart(
         "across_samples",
         "The best pairs, across samples",
         "The pairs with the highest mean synergy. One that recurs is less likely to be a fluke.",
         spec,
         _source(score),
-        columns=5 if len(samples) <= 8 else 12,
-        height=130 + 22 * len(top),
+        columns=6 if len(samples) <= 8 else 12,
+        height=max(height, 240),
         opens=GALLERY,
     )

@@ -4,12 +4,22 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from isobole.reporting import hits, learning, matrices, plates, quality, screen, similarity
-from isobole.reporting.blocks import Chart, Gallery, Section
+from isobole.reporting import (
+    comparison,
+    hits,
+    learning,
+    log,
+    matrices,
+    plates,
+    quality,
+    screen,
+    similarity,
+)
+from isobole.reporting.blocks import Block, Chart, Section
 from isobole.reporting.contents import Contents
 from isobole.reporting.frames import counted, has
 
-Blocks = Iterable[Chart | Gallery | None]
+Blocks = Iterable[Block | None]
 
 _FEWEST_FOR_OVERVIEW = 3
 _INTRODUCTIONS = {
@@ -18,12 +28,13 @@ _INTRODUCTIONS = {
 }
 
 
-def sections(contents: Contents, ranked: pl.DataFrame | None) -> list[Section]:
-    """`ranked` is from `ranked_matrices`. The first section goes with the findings."""
+def sections(contents: Contents) -> list[Section]:
+    """The first goes with the findings."""
+    ranked = contents.ranked
     leading, model = _figures(contents, ranked)
     single = ranked is not None and ranked.height == 1
     parts: dict[str, tuple[str, Blocks]] = {
-        "findings": ("Findings", leading),
+        "findings": ("Findings", [*leading, log.listing(contents)]),
         "ranking": ("Ranked hits", _ranking(contents)),
         "combinations": (
             "The matrix" if single else "Measured matrices",
@@ -33,12 +44,16 @@ def sections(contents: Contents, ranked: pl.DataFrame | None) -> list[Section]:
         "quality": ("Quality", _quality(contents)),
         "model": ("The model", model),
         "similarity": ("Similarity", _similarity(contents)),
+        "groups": ("Groups", _groups(contents)),
         "next": ("Next round", _next(contents)),
     }
     if contents.analysis is None and contents.hits is None:
         parts["combinations"] = parts.pop("combinations")  # Plates are judged before matrices.
+    introductions = dict(_INTRODUCTIONS)
+    if contents.evidence is not None:
+        introductions["ranking"] += f" {contents.evidence.meaning}"
     made = [
-        Section(name, title, _INTRODUCTIONS.get(name, ""), [block for block in blocks if block])
+        Section(name, title, introductions.get(name, ""), [block for block in blocks if block])
         for name, (title, blocks) in parts.items()
     ]
     return [made[0], *(section for section in made[1:] if section.blocks)]
@@ -61,7 +76,9 @@ def scope(contents: Contents) -> str:
         counts["matrix"] = matrices.height
     if contents.plates is not None:
         counts |= {"plate": contents.plates.plates.height, "well": contents.plates.wells.height}
-    return " · ".join(counted(count, noun) for noun, count in counts.items() if count)
+    return contents.scope or " · ".join(
+        counted(count, noun) for noun, count in counts.items() if count
+    )
 
 
 def _score(contents: Contents, ranked: pl.DataFrame | None) -> str | None:
@@ -79,13 +96,15 @@ def _figures(contents: Contents, ranked: pl.DataFrame | None) -> tuple[list[Char
     elif ranked is not None and (score := _score(contents, ranked)):
         hit_figures += [screen.top_hits(ranked)] if has(ranked, "synergy") else []
         hit_figures.append(screen.efficacy_against_synergy(ranked, score))
+    elif contents.comparison is not None:
+        hit_figures += filter(None, [comparison.surest_differences(contents.comparison)])
     room = 2 - len(hit_figures)
     return hit_figures + model_figures[:room], model_figures[room:]
 
 
 def _ranking(contents: Contents) -> Blocks:
-    if contents.hits is not None:
-        yield hits.hit_gallery(contents.hits, contents.predictions)
+    if contents.typed_hits is not None:
+        yield hits.hit_gallery(contents.typed_hits, contents.evidence, contents.units)
 
 
 def _matrices(contents: Contents, ranked: pl.DataFrame | None) -> Blocks:
@@ -112,7 +131,7 @@ def _quality(contents: Contents) -> Blocks:
     if contents.plates is not None and contents.plates.plates.height:
         ranked = plates.ranked_plates(contents.plates, contents.rounds)
         yield quality.plates_over_time(ranked)
-        yield plates.plate_gallery(ranked, contents.plates)
+        yield plates.plate_gallery(ranked, contents.plates, contents.units)
 
 
 def _model(contents: Contents) -> Iterator[Chart | None]:
@@ -131,12 +150,18 @@ def _model(contents: Contents) -> Iterator[Chart | None]:
 
 def _similarity(contents: Contents) -> Blocks:
     if (alike := contents.similarity) is not None:
-        yield similarity.similarity_heat_map(alike.drugs, "drug")
-        yield similarity.similarity_map(alike.drug_map, "drug")
-        yield similarity.similarity_heat_map(alike.samples, "sample")
-        yield similarity.similarity_map(alike.sample_map, "sample")
+        for kind in ("drug", "sample"):
+            places = getattr(alike, f"{kind}_map")
+            yield similarity.similarity_heat_map(getattr(alike, f"{kind}s"), kind)
+            yield similarity.similarity_map(places, kind)
+            yield similarity.members(places, kind)
+
+
+def _groups(contents: Contents) -> Blocks:
+    if contents.comparison is not None:
+        yield comparison.comparison_gallery(contents.comparison)
 
 
 def _next(contents: Contents) -> Blocks:
     if contents.next_plates is not None:
-        yield plates.planned_gallery(contents.next_plates)
+        yield plates.planned_gallery(contents.next_plates, contents.units)

@@ -1,11 +1,12 @@
 """The look that all figures share. Every scale can be read with any kind of colour blindness."""
 
+import html
 from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
-from isobole.reporting.blocks import Spec
+from isobole.reporting.blocks import Spec, each, ref
 
 INK, MUTED, FAINT, RULE = "#1f2933", "#66727f", "#b4bcc5", "#e9ecef"
 RED, BLUE, TEAL, AMBER, VIOLET = "#c2452d", "#2a6fb0", "#14707a", "#d99a00", "#7554a3"
@@ -37,7 +38,9 @@ PREDICTED_SCALE = scale("#2f1a52", "#66479a", "#a391c8", "#d6cee8", "#f8f6fb")
 
 SYNERGY_AXIS, VIABILITY_AXIS = "Synergy (points of viability)", "Viability (%)"
 
-_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "%{": "&#37;{", "$": "&#36;"}
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "%{": "&#37;{", "$": "&#36;", "\n": "<br>"}
+LETTER, LINE = 6, 13
+"""The room that small type takes, in pixels."""
 _AXIS = {
     "automargin": True,
     "ticks": "",
@@ -56,7 +59,16 @@ _THEME = {
     "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
     "hovermode": "closest",
     "hoverlabel": {"bgcolor": "white", "bordercolor": FAINT, "font": {"color": INK}},
-    "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"size": 11}},
+    "legend": {
+        "orientation": "h",
+        "font": {"size": 11},
+        "maxheight": 1,
+        "xref": "container",
+        "x": 0.02,
+        "yref": "container",
+        "y": 1,
+        "yanchor": "top",
+    },
     "xaxis": _AXIS,
     "yaxis": _AXIS,
 }
@@ -69,6 +81,30 @@ def literal(text: pl.Expr) -> pl.Expr:
 
 def literals(texts: pl.Series | Sequence[str]) -> list[str]:
     return pl.select(literal(pl.lit(pl.Series(texts, dtype=pl.String)))).to_series().to_list()
+
+
+def plain(text: str, line_break: str = "") -> str:
+    """Undoes `literal` and `wrapped`."""
+    return html.unescape(text.replace("<br>", line_break))
+
+
+def wrapped(text: pl.Expr, most: int = 30) -> pl.Expr:
+    """A `literal` in lines of up to `most` characters, so that no long name is cut."""
+    lines = text.cast(pl.String).str.extract_all(
+        rf".{{1,{most}}}(\s+|$)|.{{1,{most - 1}}}[-_/]|.{{{most}}}"
+    )
+    return literal(lines.list.join("\n"))
+
+
+def room_for(names: Sequence[str]) -> tuple[int, int]:
+    """The width of the widest of some wrapped names, and the height of the tallest."""
+    lines = [plain(name, "\n").split("\n") for name in names] or [[""]]
+    return LETTER * max(len(line) for own in lines for line in own), LINE * max(map(len, lines))
+
+
+def least(width: Any = 0, height: Any = 0) -> Spec:
+    """For a layout's `meta`: the room, in pixels, in which the figure can be read."""
+    return {"width": width, "height": height}
 
 
 def rounded(value: pl.Expr, digits: int = 1) -> pl.Expr:
@@ -127,11 +163,16 @@ def line(x: Any, y: Any, colour: str | Spec, dash: str = "solid", **more: Any) -
     return {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": stroke, **more}
 
 
-def band(x: Any, lower: Any, upper: Any, colour: str, **more: Any) -> list[Spec]:
+def band(
+    x: Any, lower: Any, upper: Any, colour: str, of: str = "band, ", **more: Any
+) -> list[Spec]:
     edge = {"line": {"width": 0}, "hoverinfo": "skip", "showlegend": False, **more}
     red, green, blue = bytes.fromhex(colour[1:])
     shade = {"fill": "tonexty", "fillcolor": f"rgba({red},{green},{blue},0.16)"}
-    return [line(x, lower, colour) | edge, line(x, upper, colour) | edge | shade]
+    lines = (
+        line(x, y, colour, name=f"{of}{end}") for y, end in ((lower, "lower"), (upper, "upper"))
+    )
+    return [next(lines) | edge, next(lines) | edge | shade]
 
 
 def level(y: float, text: str) -> Spec:
@@ -142,23 +183,23 @@ def level(y: float, text: str) -> Spec:
     return {"type": "line", **across, "line": stroke, "label": label | {"yanchor": "bottom"}}
 
 
-def short_names(table: pl.DataFrame, name: pl.Expr, most: int = 48) -> list[str]:
-    """For ticks, where a long name would leave no room for the figure."""
-    cut = pl.when(name.str.len_chars() > most).then(name.str.head(most - 1) + "…").otherwise(name)
-    return table.select(literal(cut)).to_series().to_list()
+def frame(place: str) -> Spec:
+    """For `shapes`: a frame round each cell in the record's field, by `x0, x1, y0, y1`."""
+    ends = {end: ref(end) for end in ("x0", "x1", "y0", "y1")}
+    return each(place, {"type": "rect", **ends, "line": {"color": INK, "width": 2}})
 
 
-def square_map(cells: Spec, count: int) -> tuple[Spec, int]:
-    """A heat map of `count` names against themselves, and the height that shows every name."""
-    side = min(max(15 * count, 280), max(10 * count, 430))
-    ticks: Spec = {
-        "dtick": 1,
-        "constrain": "domain",
-        "tickfont": {"size": 10 if count <= 40 else 8},
+def square_map(cells: Spec, names: Sequence[str]) -> tuple[Spec, int, int]:
+    """A heat map of names against themselves; the columns and the height that show every name."""
+    side, (margin, _) = max(12 * len(names), 150), room_for(names)
+    ticks: Spec = {"dtick": 1, "constrain": "domain", "tickfont": {"size": 10}}
+    x, y = labels(**ticks, tickangle=-90), labels(**ticks, autorange="reversed", scaleanchor="x")
+    y["constraintoward"] = "top"
+    cells = cells | {
+        "colorbar": cells["colorbar"] | {"lenmode": "pixels", "len": 180, "y": 1, "yanchor": "top"}
     }
-    x = labels(**ticks, tickangle=-90 if count > 20 else -45)
-    cells = cells | {"colorbar": cells["colorbar"] | {"lenmode": "pixels", "len": 260}}
-    return figure(cells, x=x, y=labels(**ticks, autorange="reversed", scaleanchor="x")), side + 100
+    spec = figure(cells, x=x, y=y, meta=least(side + margin + 90, side + margin + 30))
+    return spec, 12 if side + margin > 560 else 6, max(side, 300) + margin + 30
 
 
 def intervals(rows: pl.DataFrame, marker: Spec, digits: int = 1) -> Spec:
@@ -181,7 +222,17 @@ def intervals(rows: pl.DataFrame, marker: Spec, digits: int = 1) -> Spec:
     )
 
 
-def ranks(places: list[float | None], names: list[str]) -> Spec:
+def ranks(places: Any, names: Any, span: Any = None) -> Spec:
     """The axis for `intervals`."""
-    plain = {"zeroline": False, "showgrid": False, "fixedrange": True, "tickfont": {"color": INK}}
-    return axis("", tickvals=places, ticktext=names, range=[len(places) - 0.4, -0.6], **plain)
+    bare = {"zeroline": False, "showgrid": False, "fixedrange": True, "tickfont": {"color": INK}}
+    return axis(
+        "", tickvals=places, ticktext=names, range=span or [len(places) - 0.4, -0.6], **bare
+    )
+
+
+def ranked_rows(table: pl.DataFrame, name: pl.Expr) -> Spec:
+    """For `figure`: an axis with each row's name, from the top, and the room that they need."""
+    names = table.select(wrapped(name)).to_series().to_list()
+    width, height = room_for(names)
+    meta = least(width + 150, 90 + len(names) * max(height + 5, 20))
+    return {"y": ranks(list(range(len(names))), names), "meta": meta}

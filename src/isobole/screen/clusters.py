@@ -28,13 +28,19 @@ class Clusters(Noted):
     def __repr__(self) -> str:
         lines = []
         for kind, table in (("drug", self.drug_map), ("sample", self.sample_map)):
-            groups = [own[kind] for own in table.partition_by("cluster") if len(own) > 1]
+            groups = [own[kind] for own in clusters_in(table)]
             if len(table) > 1:
                 lines.append(
-                    f"Of {len(table):,} {kind}s, {sum(map(len, groups)):,} are in clusters."
+                    f"Of {len(table):,} {kind}s, {sum(map(len, groups)):,} are in {len(groups):,} "
+                    f"cluster{'s' * (len(groups) != 1)}."
                 )
                 lines += [f"  {listed(group)}" for group in groups]
         return "\n".join(lines)
+
+
+def clusters_in(places: pl.DataFrame) -> list[pl.DataFrame]:
+    """The rows of each cluster of a map. One drug or sample alone is no cluster."""
+    return [rows for rows in places.sort("cluster").partition_by("cluster") if len(rows) > 1]
 
 
 @dataclass(frozen=True, kw_only=True)

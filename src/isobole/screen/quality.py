@@ -1,16 +1,17 @@
 """Which plates and matrices to trust."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import polars as pl
 
-from isobole.errors import listed
+from isobole.io.reading import Reading
 from isobole.notices import Noted
 from isobole.numerics.tasks import Jobs
-from isobole.quality.classifier import CLASSES
 from isobole.quality.plates import PlateQuality, check_plates
-from isobole.quality.screen import Verdict, bliss_by_class, screen_verdict
+from isobole.quality.screen import bliss_by_class
+from isobole.screen.log import Entry, of_answers, of_plates
 from isobole.screen.screen import Screen
+from isobole.screen.verdict import Verdict, verdict_on
 from isobole.synergy.classical import Scores, classical_scores
 from isobole.wells.matrices import Matrices
 
@@ -20,6 +21,9 @@ class Quality(PlateQuality, Noted):
     """The tables are described in docs/quality.md."""
 
     verdict: Verdict
+    reading: Reading
+    log: list[Entry]
+    """Every finding, answer, exclusion and amendment."""
     matrices: pl.DataFrame
     runs: pl.DataFrame
     bliss_by_class: pl.DataFrame
@@ -38,34 +42,24 @@ class Quality(PlateQuality, Noted):
             "runs.csv": self.runs,
             "bliss_by_class.csv": self.bliss_by_class,
             "flagged_wells.csv": self.wells.drop_nulls("flag"),
-            "screen.csv": pl.DataFrame([asdict(self.verdict)]),
+            "screen.csv": pl.DataFrame([vars(self.verdict)]).drop("tone", "details"),
         }
 
     def __repr__(self) -> str:
-        lines = [self.verdict.text]
-        if len(self.plates):
-            failed = self.plates.filter(~pl.col("passed"))["plate"]
-            flagged = self.plates.filter("passed", "flagged")["plate"]
-            lines.append(
-                f"Plates: {len(self.plates):,}, of which {_some(failed, 'failed')} "
-                f"and {_some(flagged, 'passed with a flag')}."
-            )
-            faults = self.plates["layout_fault"].drop_nulls().unique(maintain_order=True)
-            lines += [f"Shared by many plates: {fault}." for fault in faults]
-        classes = self.matrices["qc_class"].fill_null("not classed")
-        counts = {name: (classes == name).sum() for name in (*CLASSES, "not classed")}
-        shown = [f"{count:,} {name}" for name, count in counts.items() if count]
-        return "\n".join([*lines, f"Matrices: {', '.join(shown) or 'none'}."])
+        return str(self.verdict)
 
 
 def quality_of(screen: Screen, expected: pl.Series | None, jobs: Jobs) -> Quality:
     wells, kept = screen.require_doses().wells, screen.options.keep_plates
+    expected, history = screen.expected if expected is None else expected, screen.history()
     plates = check_plates(wells, expected=expected, keep_plates=kept, jobs=jobs)
     classed, scores = screen.matrix_quality, classical_scores(screen.grouped)
     matrices = classed.matrices.with_columns(scores.matrices["bliss"])
     return Quality(
         **vars(plates),
-        verdict=screen_verdict(plates.plates, classed.matrices),
+        verdict=verdict_on(plates, screen.judged_matrices, history),
+        reading=screen.reading,
+        log=[*of_plates(plates), *history, *of_answers(screen.options)],
         matrices=matrices,
         runs=classed.runs,
         bliss_by_class=bliss_by_class(matrices),
@@ -73,7 +67,3 @@ def quality_of(screen: Screen, expected: pl.Series | None, jobs: Jobs) -> Qualit
         grouped=screen.grouped,
         scores=scores,
     )
-
-
-def _some(plates: pl.Series, state: str) -> str:
-    return f"{len(plates):,} {state}" + (f" ({listed(plates, most=3)})" if len(plates) else "")

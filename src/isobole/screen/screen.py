@@ -18,6 +18,7 @@ from isobole.quality.controls import on_used_plates, require_wells
 from isobole.quality.copies import copied_wells
 from isobole.ranking.objective import Objective
 from isobole.remedies import Command, Option
+from isobole.screen.log import Entry
 from isobole.screen.options import ScreenOptions
 from isobole.wells.connections import name_the_gaps
 from isobole.wells.direction import as_falling
@@ -66,6 +67,10 @@ class Screen(Noted):
     defaults: Defaults = field(default_factory=Defaults)
     cache: Path | None = None
     """The folder for its fits, if not the user's own."""
+    expected: pl.Series | None = None
+    """A model's viability for each well, from before it was read. It sharpens the plate checks."""
+    history: Callable[[], list[Entry]] = list
+    """What a campaign found and did, before its wells came to be these."""
 
     @_once
     def checked(self) -> pl.DataFrame:
@@ -86,6 +91,17 @@ class Screen(Noted):
         from isobole.quality.matrices import check_matrices
 
         return check_matrices(self.grouped, classifier=self.options.classifier)
+
+    @_once
+    def judged_matrices(self) -> pl.DataFrame:
+        """The classes that the verdict rests on: those of matrices that were measured as such."""
+        from isobole.quality.matrices import check_matrices
+
+        wells = self.checked.filter(~_chosen_singly(self.checked) | pl.col("drug1").is_null())
+        if len(wells) == len(self.checked):
+            return self.matrix_quality.matrices
+        classifier = self.options.classifier
+        return check_matrices(group_matrices(wells), classifier=classifier).matrices
 
     @_once
     def withheld_runs(self) -> pl.DataFrame:

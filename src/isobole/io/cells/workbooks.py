@@ -23,6 +23,7 @@ from isobole.notices import warn
 from isobole.wells.names import fold
 
 _DAMAGED = zipfile.BadZipFile, zlib.error, ElementTree.ParseError, KeyError, RuntimeError
+_LINE_HEIGHT = 15
 _XML = "{urn:schemas-microsoft-com:office:spreadsheet}"
 
 
@@ -86,12 +87,13 @@ def save_workbook(
         limits.EXCEL_ROWS.check(table.height)
         limits.EXCEL_COLUMNS.check(table.width)
     with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
-        bold = book.add_format({"bold": True})
+        bold = book.add_format({"bold": True, "text_wrap": True, "valign": "top"})
         for title, table in tables.items():
             sheet = book.add_worksheet(_sheet_name(title, list(book.sheetnames)))
             sheet.freeze_panes(1, 0)
             sheet.autofilter(0, 0, table.height, max(table.width - 1, 0))
-            sheet.set_row(0, None, bold)
+            lines = max((-(-len(c.name) // (_width(c) - 4)) for c in table), default=1)
+            sheet.set_row(0, _LINE_HEIGHT * (lines + (lines > 1)), bold)
             for column, name in enumerate(table.columns):
                 sheet.set_column(column, column, _width(table[name]))
                 _write_cell(sheet, 0, column, name)
@@ -110,7 +112,8 @@ def _width(column: pl.Series) -> int:
         if column.dtype == pl.String
         else 0
     )
-    return min(max(len(column.name) + 4, int(longest) + 2, 12), 40)
+    heading = min(len(column.name), 18) if " " in column.name else len(column.name)
+    return min(max(heading + 4, int(longest) + 2, 12), 44)
 
 
 def _write_cell(sheet: Any, row: int, column: int, value: object) -> None:

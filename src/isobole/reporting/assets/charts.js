@@ -1,16 +1,15 @@
-// Figures: drawn when they come into view, and downloaded on request.
+// Figures, drawn when they come into view.
 
-const CONFIG = { displayModeBar: false, responsive: true, scrollZoom: false, showTips: false };
+const CONFIG = { displayModeBar: false, scrollZoom: false, showTips: false };
+const isTouched = matchMedia("(any-pointer: coarse), (max-width: 760px)");
 
-let webGl;
-const hasWebGl = () => (webGl ??= !!document.createElement("canvas").getContext("webgl"));
-
+const plotlyText = () => document.getElementById("plotly").textContent;
 let plotly;
 
 /** Plotly is slow to start, so it waits until the findings and tables are on the screen. */
 function startPlotly() {
   return (plotly ??= new Promise((onload) => {
-    const script = new Blob([document.getElementById("plotly").textContent], { type: "text/javascript;charset=utf-8" });
+    const script = new Blob([plotlyText()], { type: "text/javascript;charset=utf-8" });
     document.body.append(element("script", { src: URL.createObjectURL(script), onload }));
   }));
 }
@@ -24,7 +23,7 @@ async function drawNext() {
   const [card] = waiting;
   if (!card) return;
   waiting.delete(card);
-  if (card.inView) card.draw();
+  if (card.inView && card.stale) card.draw();
   setTimeout(drawNext);
 }
 
@@ -38,28 +37,42 @@ const watcher = new IntersectionObserver(
   { rootMargin: "150px" },
 );
 
+const resizer = new ResizeObserver((entries) => {
+  for (const card of entries.map(({ target }) => cards.get(target))) {
+    card.stale ||= !card.figure.hidden && card.drawnAt !== String(card.size());
+    card.request();
+  }
+});
+
 class Card {
-  constructor(figure, chart, open) {
-    Object.assign(this, { figure, chart, open, plot: figure.querySelector(".plot") });
-    this.isSurface = chart.spec.data[0]?.type === "surface";
-    for (const button of figure.querySelectorAll("[data-format]")) {
-      button.onclick = () => this.download(button.dataset.format);
-    }
+  constructor(figure, gallery) {
+    const [plot, turn, variants] = [".plot", ".turn", ".variants"].map((part) => figure.querySelector(part));
+    Object.assign(this, { figure, gallery, plot, turn, variants, chart: index.charts[figure.dataset.chart] });
+    figure.querySelector(".save").onclick = () => offerToSave(this);
+    if (variants) variants.onchange = () => gallery.vary(variants.value);
+    if (turn) turn.oninput = () => ((this.stale = true), this.request());
     cards.set(figure, this);
     watcher.observe(figure);
+    resizer.observe(figure);
   }
 
   /** `record` is null where there is nothing to show. */
   show(record) {
-    const { needs } = this.chart;
+    const { needs, title, spec } = this.chart;
     this.figure.hidden = !record || (needs !== null && record[needs] == null);
-    this.record = record;
-    this.title = this.chart.title.replace(/{(\w+)}/, (_, field) => record?.[field]);
-    this.figure.querySelector("h4").textContent = this.title;
-    this.stale = !this.figure.hidden;
+    Object.assign(this, { record, title: worded(title, record), stale: !this.figure.hidden });
+    delete this.figure.dataset.drawn;
+    if (this.figure.hidden) return;
+    this.figure.querySelector("h3").textContent = this.plot.parentNode.ariaLabel = this.title;
+    this.variants?.replaceChildren(
+      ...record.variants.map(({ variant }) => element("option", { selected: variant === record.variant }, variant)),
+    );
+    // `meta` is the least room in which the figure can be read.
+    this.least = { width: 0, height: 0, ...fill(spec.layout.meta ?? {}, record) };
+    this.least.height = Math.max(this.least.height, this.chart.height);
+    for (const [side, size] of Object.entries(this.least)) this.figure.style.setProperty(`--least-${side}`, `${size}px`);
     // The last record's figure must never be seen under the new one's name.
     this.plot.style.opacity = 0;
-    delete this.figure.dataset.drawn;
     this.request();
   }
 
@@ -69,46 +82,37 @@ class Card {
     waiting.add(this);
   }
 
+  size() {
+    return [this.plot.clientWidth, this.plot.clientHeight];
+  }
+
+  spec(width, height) {
+    const filled = fill(this.chart.spec, this.record);
+    const spec = this.turn ? flatSurface(filled, +this.turn.value) : filled;
+    Object.assign(spec.layout, { width, height });
+    return spec;
+  }
+
   draw() {
-    if (!this.stale) return;
     this.stale = false;
-    let spec = fill(this.chart.spec, this.record);
-    if (this.isSurface && !hasWebGl()) spec = flatSurface(spec);
+    this.drawnAt = String(this.size());
+    const { data, layout } = this.spec(...this.size());
+    // A swipe must scroll the page, where a drag would zoom.
+    if (isTouched.matches) layout.dragmode = false;
     const first = !this.plot.data;
-    Plotly.react(this.plot, spec.data, spec.layout, CONFIG);
-    if (first && this.chart.opens) {
-      this.plot.on("plotly_click", ({ points: [{ customdata }] }) => {
-        if (customdata != null) this.open(this.chart.opens, customdata);
-      });
-    }
+    Plotly.react(this.plot, data, layout, CONFIG);
+    if (first) this.plot.on("plotly_click", ({ points: [point] }) => this.clicked(point));
+    const scroller = this.plot.parentNode;
+    scroller.tabIndex = scroller.scrollWidth > scroller.clientWidth ? 0 : -1;
+    this.figure.classList.toggle("scrolls", scroller.tabIndex === 0);
     this.plot.style.opacity = 1;
     this.figure.dataset.drawn = "";
   }
 
-  async download(format) {
-    await startPlotly();
-    let spec = fill(this.chart.spec, this.record);
-    if (this.isSurface) spec = flatSurface(spec, this.plot.layout?.scene?.camera.eye);
-    const source = this.figure.querySelector(".source")?.textContent;
-    const name = this.title + (source ? ` (${source})` : "");
-    const lines = [this.record.title, name, document.querySelector(".simulated")?.textContent].filter(Boolean);
-    const text = lines.map((line) => line.replace(/[&<>%$]/g, (sign) => `&#${sign.charCodeAt(0)};`)).join("<br>");
-    const room = 20 * lines.length + 50;
-    const title = { text, font: { size: 13 }, x: 0.02, y: 1, yanchor: "top", pad: { t: 20 } };
-    const size = { width: Math.max(this.plot.clientWidth, 480), height: this.plot.clientHeight + room + 40 };
-    Object.assign(spec.layout, { title, margin: { l: 20, r: 20, b: 20, t: room } });
-    const options = { format, ...size, scale: format === "png" ? 3 : 1, imageDataOnly: format === "svg" };
-    let href = await Plotly.toImage(structuredClone(spec), options);
-    if (format === "svg") href = URL.createObjectURL(new Blob([withVectorCells(href, spec)], { type: "image/svg+xml" }));
-    const stem = [this.record.title, this.figure.dataset.chart].join(" ").match(/[\p{L}\p{N}]+/gu).join("-");
-    element("a", { href, download: `${stem.slice(-100)}.${format}` }).click();
+  /** A trace's `meta` may say which columns of the wells its `x` and `y` are. */
+  clicked(point) {
+    const { customdata, data: { meta } } = point;
+    if (this.chart.opens && customdata != null) galleries[this.chart.opens].open(customdata);
+    else if (meta && this.record.wells) this.gallery.wells.narrow({ [meta.x]: point.x, [meta.y]: point.y, ...meta.fixed });
   }
 }
-
-// Figures are not redrawn for paper, so they keep the widths that they have on the screen.
-addEventListener("beforeprint", () => {
-  const sized = [...document.querySelectorAll("main, figure")];
-  const widths = sized.map((part) => part.offsetWidth);
-  sized.forEach((part, n) => part.style.setProperty("--printed", `${widths[n] - (n ? 1 : 0)}px`));
-  if (window.Plotly) cards.forEach((card) => card.draw());
-});

@@ -33,3 +33,19 @@ function element(tag, properties = {}, ...children) {
   made.append(...children);
   return made;
 }
+
+/** A text with a record's fields in place of their names in braces. */
+const worded = (text, record) => text.replace(/{(\w+)}/g, (_, field) => record?.[field] ?? "");
+
+const counted = (number) => number.toLocaleString("en");
+
+/** Tell a page that holds this one. False if it takes the matter over. See docs/report.md. */
+function announce(name, detail) {
+  return document.dispatchEvent(new CustomEvent(`isobole:${name}`, { detail, cancelable: true }));
+}
+
+const SIGNS = { "&lt;": "<", "&gt;": ">", "&#37;": "%", "&#36;": "$", "&amp;": "&", "<br>": "" };
+
+/** Plotly reads markup, so users' text is `literal` in a figure, and `plain` again outside it. */
+const literal = (text) => text.replace(/[&<>%$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+const plain = (text) => (typeof text === "string" ? text.replace(/&[#\w]+;|<br>/g, (sign) => SIGNS[sign] ?? sign) : text);

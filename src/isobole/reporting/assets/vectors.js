@@ -11,33 +11,29 @@ function colourAt(scale, value, low, high) {
   return `rgb(${[1, 3, 5].map(mixed)})`;
 }
 
-/** The SVG of a figure, with a rectangle for each cell in place of its heat map's picture. */
-function withVectorCells(svg, { data: [{ z, colorscale, zmin, zmax }], layout }) {
-  const drawing = new DOMParser().parseFromString(svg, "image/svg+xml");
-  const picture = drawing.querySelector(".hm image");
-  if (!picture) return svg;
-  const [left, top, across, down] = ["x", "y", "width", "height"].map((name) => +picture.getAttribute(name));
-  const [width, height] = [across / z[0].length, down / z.length];
-  const { autorange, range } = layout.yaxis;
-  const rows = autorange === "reversed" || range?.[0] > range?.[1] ? z : [...z].reverse();
-  for (const [row, values] of rows.entries()) {
-    for (const [column, value] of values.entries()) {
-      if (value === null) continue;
-      const cell = drawing.createElementNS(picture.namespaceURI, "rect");
-      const place = { x: left + column * width + 0.5, y: top + row * height + 0.5, width: width - 1, height: height - 1 };
-      for (const [name, size] of Object.entries(place)) cell.setAttribute(name, size.toFixed(2));
-      cell.setAttribute("fill", colourAt(colorscale, value, zmin, zmax));
-      picture.before(cell);
+/** Put a rectangle for each cell in place of the picture of a drawn figure's heat map. */
+function withVectorCells(plot) {
+  const picture = plot.querySelector(".hm image");
+  if (!picture) return;
+  const { x, y, z, colorscale, zmin, zmax } = plot.data[0];
+  const edges = (axis, places) =>
+    places.map((place, n) => [-0.5, 0.5].map((side) => axis.l2p(side + (axis.type === "category" ? n : place))).sort((a, b) => a - b));
+  const [columns, rows] = [edges(plot._fullLayout.xaxis, x), edges(plot._fullLayout.yaxis, y)];
+  const cells = document.createDocumentFragment();
+  for (const [row, [top, bottom]] of rows.entries()) {
+    for (const [column, [left, right]] of columns.entries()) {
+      if (z[row][column] === null) continue;
+      const sizes = Object.entries({ x: left + 0.5, y: top + 0.5, width: right - left - 1, height: bottom - top - 1 });
+      const place = Object.fromEntries(sizes.map(([name, size]) => [name, size.toFixed(2)]));
+      cells.append(shape("rect", { ...place, fill: colourAt(colorscale, z[row][column], zmin, zmax) }));
     }
   }
-  picture.remove();
-  return new XMLSerializer().serializeToString(drawing);
+  picture.replaceWith(cells);
 }
 
 /** From a point of the unit cube to [across, up, towards the viewer]. */
-function projection(eye, height) {
-  const turn = Math.atan2(eye.y, eye.x);
-  const tilt = Math.atan2(eye.z, Math.hypot(eye.x, eye.y));
+function projection(turn, height) {
+  const tilt = 0.42;
   return ([x, y, z]) => {
     const near = (x - 0.5) * Math.cos(turn) + (y - 0.5) * Math.sin(turn);
     return [
@@ -48,69 +44,69 @@ function projection(eye, height) {
   };
 }
 
-/** A figure of flat polygons. It also stands in for the surface where there is no WebGL. */
-function flatSurface({ data: [surface], layout: { scene, template } }, eye = scene.camera.eye) {
-  const project = projection(eye, scene.aspectratio.z);
+/** A surface as flat polygons, which need no WebGL and can be printed. */
+function flatSurface({ data: [surface], layout: { scene, template } }, degrees) {
+  const turn = (degrees * Math.PI) / 180;
+  const project = projection(turn, scene.aspectratio.z);
   const logShare = (doses) => (dose) => Math.log(dose / doses[0]) / Math.log(doses.at(-1) / doses[0]);
-  const shares = [logShare(surface.x), logShare(surface.y), (z) => z / scene.zaxis.range[1]];
-  const path = (corners, more) => {
-    const points = corners.map(project);
-    const [x, y] = [0, 1].map((axis) => points.map((point) => point[axis]));
-    return { x, y, mode: "lines", hoverinfo: "skip", near: points[0][2] + points[2][2], ...more };
-  };
+  const [low, high] = [Math.min(0, ...surface.z.flat()), Math.max(100, ...surface.z.flat())];
+  const shares = [logShare(surface.x), logShare(surface.y), (z) => (z - low) / (high - low)];
+  const corner = (row, column) => [surface.x[column], surface.y[row], surface.z[row][column]];
+  const placed = (point) => project(point.map((value, n) => shares[n](value)));
+  const polygon = (points, more) => ({ type: "path", path: `M${points.map(([x, y]) => `${x},${y}`).join("L")}Z`, layer: "below", ...more });
+  const square = [[0, 0], [0, 1], [1, 1], [1, 0]];
 
   const tiles = surface.y.slice(1).flatMap((_, row) =>
     surface.x.slice(1).map((_, column) => {
-      const ring = [[0, 0], [0, 1], [1, 1], [1, 0], [0, 0]].map(([r, c]) => [row + r, column + c]);
-      const mean = ring.slice(1).reduce((sum, [r, c]) => sum + surface.surfacecolor[r][c], 0) / 4;
-      return path(
-        ring.map(([r, c]) => [surface.x[c], surface.y[r], surface.z[r][c]].map((v, n) => shares[n](v))),
-        {
-          fill: "toself",
-          fillcolor: colourAt(surface.colorscale, mean, surface.cmin, surface.cmax),
-          line: { color: "#8793a0", width: 0.4 },
-        },
-      );
+      const mean = square.reduce((sum, [r, c]) => sum + surface.surfacecolor[row + r][column + c], 0) / 4;
+      const points = square.map(([r, c]) => placed(corner(row + r, column + c)));
+      const fillcolor = colourAt(surface.colorscale, mean, surface.cmin, surface.cmax);
+      return [points[0][2] + points[2][2], polygon(points, { fillcolor, line: { color: "#8793a0", width: 0.4 } })];
     }),
   );
 
-  const [frontX, frontY] = [+(eye.x > 0), +(eye.y > 0)];
-  const square = [[0, 0], [0, 1], [1, 1], [1, 0], [0, 0]];
+  const [frontX, frontY] = [+(Math.cos(turn) > 0), +(Math.sin(turn) > 0)];
   const walls = [(a, b) => [a, b, 0], (a, b) => [1 - frontX, a, b], (a, b) => [a, 1 - frontY, b]].map(
-    (place) => path(square.map(([a, b]) => place(a, b)), { line: { color: "#b4bcc5", width: 1 } }),
+    (place) => polygon(square.map(([a, b]) => project(place(a, b))), { line: { color: "#b4bcc5", width: 1 } }),
   );
 
-  const outside = (side, gap) => side + (side ? gap : -gap);
   const sides = [[frontX, 1 - frontY], [1 - frontX, frontY]];
   const [left] = sides.sort((a, b) => project([...a, 0])[0] - project([...b, 0])[0]);
-  const places = [
-    (share, gap) => [share, outside(frontY, gap), 0],
-    (share, gap) => [outside(frontX, gap), share, 0],
-    (share, gap) => [...left.map((side) => outside(side, gap / 2)), share],
-  ];
-  const label = (point, text, more) => {
-    const [x, y] = project(point);
-    return { x, y, text, showarrow: false, ...more };
-  };
+  const places = [(share) => [share, frontY, 0], (share) => [frontX, share, 0], (share) => [...left, share]];
   const annotations = [scene.xaxis, scene.yaxis, scene.zaxis].flatMap((axis, n) => {
-    const [[x0, y0], [x1, y1]] = [0, 1].map((share) => project(places[n](share, 0)));
-    const textangle = n === 2 ? -90 : (-Math.atan((y1 - y0) / (x1 - x0)) * 180) / Math.PI;
-    return [
-      ...axis.tickvals.map((tick) => label(places[n](shares[n](tick), 0.12), `${tick}`, { font: axis.tickfont })),
-      label(places[n](0.5, 0.32), axis.title.text, { textangle, font: axis.title.font }),
-    ];
+    const [[x0, y0], [x1, y1]] = [0, 1].map((share) => project(places[n](share)));
+    const isRight = n < 2 && x0 + x1 > 0;
+    const ticks = n < 2 ? axis.tickvals : [50, 100];
+    const every = Math.ceil(ticks.length / 4);
+    const labels = ticks.filter((_, place) => place % every === 0).map((tick) => {
+      const [x, y] = project(places[n](shares[n](tick)));
+      const anchors = { xanchor: isRight ? "left" : "right", yanchor: n < 2 ? "top" : "middle" };
+      return { x, y, text: `${tick}`, showarrow: false, font: axis.tickfont, ...anchors };
+    });
+    const title = { text: axis.title.text, font: axis.title.font, showarrow: false };
+    if (n === 2) return [...labels, { ...title, x: x0, y: (y0 + y1) / 2, xshift: -34, textangle: -90 }];
+    // Level, and under its own side, where a long name cannot meet the other's.
+    const side = isRight ? "right" : "left";
+    const under = { xref: "paper", x: +isRight, xanchor: side, align: side, yref: "paper", y: 0, yanchor: "top" };
+    const text = (plain(title.text).match(/.{1,21}(\s|$)|.{21}/gu) ?? []).map(literal).join("<br>");
+    return [...labels, { ...title, ...under, text }];
   });
 
+  const points = surface.y.flatMap((_, row) => surface.x.map((_, column) => corner(row, column)));
+  const [x, y] = [0, 1].map((axis) => points.map((point) => placed(point)[axis]));
   const { colorscale, colorbar, cmin, cmax } = surface;
-  const marker = { color: [cmin], colorscale, colorbar, cmin, cmax, showscale: true };
+  const marker = { color: surface.surfacecolor.flat(), opacity: 0, colorscale, colorbar, cmin, cmax, showscale: true };
+  const hovertemplate = "%{customdata[0]} and %{customdata[1]}<br>%{customdata[2]}% viable<extra></extra>";
+  const lines = Math.max(...annotations.map(({ text }) => text.split("<br>").length));
   return {
-    data: [...walls, ...tiles.sort((a, b) => a.near - b.near), { x: [null], y: [null], mode: "markers", marker }],
+    data: [{ x, y, customdata: points, mode: "markers", marker, hovertemplate }],
     layout: {
       template,
       annotations,
-      showlegend: false,
-      xaxis: { visible: false, range: [-0.98, 0.9] },
-      yaxis: { visible: false, scaleanchor: "x" },
+      shapes: [...walls, ...tiles.sort(([a], [b]) => a - b).map(([, tile]) => tile)],
+      margin: { l: 4, b: 8 + 15 * lines },
+      xaxis: { visible: false, fixedrange: true, range: [-1.08, 0.95] },
+      yaxis: { visible: false, fixedrange: true, range: [-0.42, 1.05] },
     },
   };
 }

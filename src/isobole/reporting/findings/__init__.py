@@ -3,24 +3,22 @@
 import re
 from collections.abc import Sequence
 
-import polars as pl
-
+from isobole.reporting import log
 from isobole.reporting.contents import Contents
-from isobole.reporting.findings import advice, hits, likeness, progress, trust
+from isobole.reporting.findings import advice, comparison, hits, likeness, progress
 from isobole.reporting.findings.finding import Finding
 
 _AFTER_SENTENCE = re.compile(r"(?<=[a-z]{3}\.) (?=[A-Z])")  # Not within "S. Typhi".
 
 
-def findings(contents: Contents, ranked: pl.DataFrame | None) -> list[Finding]:
-    """`ranked` is from `ranked_matrices`."""
-    found = []
-    if contents.held:
-        found.append(trust.held(contents.held, contents.plates))
-    elif contents.plates is not None:
-        found.append(trust.trust(contents.quality, contents.plates))
-    if contents.hits is not None:
-        found.append(hits.ranking(contents.hits, ranked))
+def findings(contents: Contents) -> list[Finding]:
+    found, ranked = [], contents.ranked
+    if (verdict := contents.verdict) is not None:
+        links = [("Every finding and decision", f"#{log.NAME}")] * bool(contents.log)
+        details = list(verdict.details)
+        found.append(Finding("Can it be trusted?", verdict.answer, details, verdict.tone, links))
+    if contents.typed_hits is not None:
+        found.append(hits.ranking(contents.typed_hits, ranked))
     elif contents.analysis is not None and ranked is not None:
         found.append(hits.calls(ranked, contents.analysis))
     if contents.progress:
@@ -28,10 +26,13 @@ def findings(contents: Contents, ranked: pl.DataFrame | None) -> list[Finding]:
     if contents.curve is not None:
         found += progress.progress(contents.curve)
     if steps := list(contents.advice) or advice.advice(contents, ranked):
-        found.append(_headed("What to run next", steps))
+        links = [] if contents.advice else advice.links(ranked)
+        found.append(_headed("What to run next", steps)._replace(links=links))
     if not found and (alike := contents.similarity) is not None:
         found += likeness.likeness(alike.drug_map, "drug")
         found += likeness.likeness(alike.sample_map, "sample")
+    if contents.comparison is not None:
+        found.append(comparison.finding(contents.comparison))
     return found
 
 

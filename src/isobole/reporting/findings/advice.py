@@ -4,8 +4,10 @@ import polars as pl
 
 from isobole.quality.classifier import BAD
 from isobole.remedies import Command, Option
+from isobole.reporting.blocks import address
 from isobole.reporting.contents import Contents
 from isobole.reporting.frames import the
+from isobole.reporting.matrices import GALLERY
 from isobole.synergy.calls import BORDERLINE, SYNERGISTIC
 from isobole.synergy.tables import NO_SINGLE_AGENTS
 
@@ -30,6 +32,23 @@ def advice(contents: Contents, ranked: pl.DataFrame | None) -> list[str]:
             f"{Command('recommend')} chooses what to measure next.",
         ]
     return steps
+
+
+def links(ranked: pl.DataFrame | None) -> list[tuple[str, str]]:
+    """To the rows that the advice is about."""
+    if ranked is None or ranked.height < 2:
+        return []
+    filters = {
+        "unconfirmed": {"call": SYNERGISTIC, "evidence": "unconfirmed"},
+        "confirmed": {"call": SYNERGISTIC, "evidence": "confirmed"},
+        "borderline": {"call": "borderline"},
+        "of Bad quality": {"qc_class": BAD},
+    }
+    return [
+        (f"Show {count:,} {name}", address(GALLERY, None, **own))
+        for name, own in filters.items()
+        if (count := ranked.filter(**own).height)
+    ]
 
 
 def _advice_for_one(matrix: dict[str, object]) -> list[str]:

@@ -1,15 +1,17 @@
 """One question of the reader's, and its answer."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
-
-FINE, CAUTION, POOR, PLAIN = "fine", "caution", "poor", "plain"
 
 
 class Finding(NamedTuple):
     question: str
     answer: str
     details: list[str]
-    tone: str = PLAIN
+    tone: str = "plain"
+    """Or that of a verdict."""
+    links: Sequence[tuple[str, str]] = ()
+    """Words, and the address in the page that they lead to."""
 
 
 def is_or_are(count: int) -> str:

@@ -5,11 +5,12 @@ import polars as pl
 from isobole.errors import listed
 from isobole.reporting import hits as model_hits
 from isobole.reporting.blocks import MEASURED
-from isobole.reporting.findings.finding import CAUTION, Finding, is_or_are
+from isobole.reporting.findings.finding import Finding, is_or_are
 from isobole.reporting.frames import combination_in_sample, counted, has, number
 from isobole.reporting.indices import index_story
 from isobole.reporting.matrices import story
 from isobole.screen.synergies import Synergies
+from isobole.screen.verdict import CAUTION
 from isobole.synergy.calls import ADDITIVE, ANTAGONISTIC, BORDERLINE, MIXED, SYNERGISTIC
 from isobole.synergy.shared_errors import suspect_name
 

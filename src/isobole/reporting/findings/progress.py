@@ -5,6 +5,8 @@ import polars as pl
 from isobole.errors import listed
 from isobole.reporting import learning
 from isobole.reporting.findings.finding import Finding
+from isobole.reporting.frames import has
+from isobole.simulation.metrics import summary_of
 
 PROGRESS = "How well does the model predict?"
 
@@ -21,6 +23,7 @@ def progress(curve: pl.DataFrame) -> list[Finding]:
     ends = means.with_columns(merit=merit.over("name")).unique("name", keep="last")
     ends = ends.sort(-pl.col("merit"), "name")
     finding, comparison = (_accuracy if measure == "r2" else _hits_found)(means, ends, unit)
+    finding.details.extend(_savings(curve))
     if ends.height == 1:
         return [finding]
     if curve["seed"].n_unique() == 1:
@@ -28,6 +31,19 @@ def progress(curve: pl.DataFrame) -> list[Finding]:
     elif measure == "r2" and ends["lowest"][0] <= ends["highest"][1]:
         comparison.append("Its seeds overlap with the runner-up's, so the lead may be luck.")
     return [finding, Finding("Which does best?", f"“{ends['name'][0]}” leads.", comparison)]
+
+
+def _savings(curve: pl.DataFrame) -> list[str]:
+    if not has(curve, "wells_saved"):
+        return []
+    rows = summary_of(curve).drop_nulls("wells_saved").sort("wells_saved", descending=True)
+    name = pl.concat_str("model", "strategy", separator=", ")
+    name = name if curve["model"].n_unique() > 1 else pl.col("strategy")
+    saved = listed(f"{own} {wells:,.0f}" for own, wells in rows.select(name, "wells_saved").rows())
+    bound = (
+        " Where random never caught up, that is a lower bound." * curve["saved_is_minimum"].any()
+    )
+    return [f"Wells saved against random choice, at the best round: {saved}.{bound}"]
 
 
 def _effort_for(means: pl.DataFrame, name: str, level: float) -> float:

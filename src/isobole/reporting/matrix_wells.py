@@ -1,0 +1,94 @@
+"""The wells behind each matrix, and their mean and spread at each pair of doses."""
+
+from typing import NamedTuple, Self
+
+import polars as pl
+
+from isobole.reporting.blocks import Column
+from isobole.reporting.frames import with_every
+from isobole.screen.quality import Quality
+from isobole.screen.synergies import Synergies
+from isobole.wells.matrices import Matrices, group_matrices
+
+REFERENCES = ("bliss", "loewe", "hsa")
+WELL_COLUMNS = (
+    Column("dose1", "{heading1}", "dose"),
+    Column("dose2", "{heading2}", "dose"),
+    Column("viability", "Viability %", "number"),
+    *(Column(name, name.title()) for name in ("plate", "well", "batch", "block", "replicate")),
+    Column("flag", "Flag"),
+)
+
+_MOST_SHARED = 12  # A big screen's single agents and controls have hundreds of wells at a dose.
+_LABELS = ("plate", "well", "batch", "block", "replicate")
+_CELL = ["matrix", "dose1", "dose2"]
+
+
+class MatrixWells(NamedTuple):
+    cells: pl.DataFrame
+    """`matrix, dose1, dose2`, the mean `measured` of all the wells, their sd `spread`, and the
+    excess over each of `REFERENCES`."""
+    wells: pl.DataFrame
+    """`matrix`, `WELL_COLUMNS`, and each well's `index` among those of the result."""
+
+    @classmethod
+    def of(cls, wanted: pl.DataFrame, quality: Quality, analysis: Synergies | None) -> Self:
+        """For the pairs among the `matrix` of `wanted`."""
+        table, grouped = quality.checked, quality.grouped
+        if analysis is None:
+            scores = quality.scores.wells.select("row", *REFERENCES)
+        else:
+            table = analysis.wells
+            grouped = grouped if len(table) == len(quality.checked) else group_matrices(table)
+            scores = table.select(REFERENCES).with_row_index("row")
+        pairs = with_every(grouped.matrices, ["drug3"], pl.String).filter(pl.col("drug3").is_null())
+        runs = grouped.runs.join(pairs.join(wanted, "matrix", "semi"), "matrix", "semi")
+        mixed = grouped.combinations.join(runs.select("run", "matrix"), "run")
+        mixed = mixed.select("matrix", "row", "viability", dose1="level1", dose2="level2")
+        mixed = mixed.join(scores, "row", "left")
+        inside = mixed.group_by(_CELL).agg(*_sums(), pl.col(*REFERENCES).mean())
+        edges, shared = zip(*_edges(grouped, runs), strict=True)
+        edge = pl.concat(edges).group_by(_CELL).sum()
+        count, total = pl.col("count"), pl.col("total")
+        variance = (pl.col("squares") - total**2 / count).clip(lower_bound=0) / (count - 1)
+        cells = pl.concat([inside, edge], how="diagonal").select(
+            *_CELL,
+            *REFERENCES,
+            measured=total / count,
+            spread=pl.when(count > 1).then(variance.sqrt()),
+        )
+        wells = pl.concat([mixed.drop(REFERENCES), *shared], how="diagonal")
+        wells = wells.unique(["matrix", "row"]).sort(
+            "matrix", pl.col("dose1") * pl.col("dose2") == 0, "dose1", "dose2", "row"
+        )
+        labels = with_every(table, _LABELS, pl.String)
+        labels = with_every(labels, ["outlier"], pl.Boolean).select(
+            pl.col(_LABELS).cast(pl.String), flag=pl.when("outlier").then(pl.lit("outlier"))
+        )
+        return cls(cells, wells.hstack(labels[wells["row"]]).rename({"row": "index"}))
+
+
+def _sums() -> list[pl.Expr]:
+    value = pl.col("viability")
+    return [pl.len().alias("count"), value.sum().alias("total"), (value**2).sum().alias("squares")]
+
+
+def _edges(grouped: Matrices, runs: pl.DataFrame) -> list[tuple[pl.DataFrame, pl.DataFrame]]:
+    """For each drug alone and the untreated corner: sums over its wells, and a few of those."""
+    untreated = grouped.controls.select("row", "viability", curve="control", level=0.0)
+    sources = {
+        "curve1": (grouped.singles, pl.col("level"), pl.lit(0.0)),
+        "curve2": (grouped.singles, pl.lit(0.0), pl.col("level")),
+        "control": (untreated, pl.lit(0.0), pl.lit(0.0)),
+    }
+    found = []
+    for link, (wells, first, second) in sources.items():
+        users = runs.select("matrix", curve=link).unique()
+        groups = wells.join(users, "curve", "semi").sort("row").group_by("curve", "level")
+        few = groups.head(_MOST_SHARED).select("curve", "level", "row", "viability")
+        sums, listed = (
+            users.join(part, "curve").with_columns(dose1=first, dose2=second).drop("curve", "level")
+            for part in (groups.agg(_sums()), few)
+        )
+        found.append((sums, listed))
+    return found

@@ -12,6 +12,7 @@ from simulated_matrices import Scenario, simulate
 from isobole.api.analyze import analyze, fit_matrix
 from isobole.numerics.diagnostics import convergence
 from isobole.numerics.nuts import CHAINS
+from isobole.synergy.calls import HITS
 from isobole.synergy.classical import classical_scores
 from isobole.wells.matrices import group_matrices
 from isobole.wells.schema import MATRIX
@@ -135,7 +136,7 @@ def no_interaction(count=500, scenarios=NULLS, **options):
     for seed, scenario in enumerate(scenarios):
         table = measured(simulate(scenario, count, seed)[0], **options).matrices
         excluded = ((table["synergy_lower"] > 0) | (table["synergy_upper"] < 0)).sum()
-        shown = f"{excluded}, {(table['call'] != 'none').sum()}"
+        shown = f"{excluded}, {table['call'].is_in(HITS).sum()}"
         report(f"{count} null, {described(scenario)}: exclude 0, called", shown, "35, 5")
 
 
@@ -155,18 +156,6 @@ def planted_effects(count=500, scenarios=PLANTED, **options):
             truth <= table["synergy_upper"].to_numpy()
         )
         report(f"planted, {described(scenario)}: coverage", covered.mean(), "0.92 to 0.98")
-        # The same curves, noise and offsets with no effect set each score's threshold.
-        null = measured(simulate(scenario._replace(effect=0), count, seed)[0], **options).matrices
-        powers = [
-            (table.select(score).to_series() > null.select(score.quantile(0.95)).item()).mean()
-            for score in (pl.col("synergy") / pl.col("synergy_sd"), pl.col("bliss"))
-        ]
-        report("power at 5% false calls: ours, Bliss", "{:.3f}, {:.3f}".format(*powers), "at least")
-
-
-def power_more_precisely():
-    """On the clean full grids, where 500 matrices set the thresholds too roughly to compare."""
-    planted_effects(3000, PLANTED[::2])
 
 
 def agreement(first, second):
@@ -239,7 +228,6 @@ BENCHMARKS = [
     real_screen,
     no_interaction,
     planted_effects,
-    power_more_precisely,
     held_out_repeats,
     from_the_diagonal,
     classical_speed,

@@ -40,6 +40,14 @@ def test_bliss_and_hsa_match_synergyfinder_well_by_well(shared_data):
     assert found.matrices["ic50_2_range"][1] == "below the lowest dose"
 
 
+def test_bliss_and_hsa_use_the_measured_single_agents_unclipped(matrix):
+    table = matrix(0.1, noise=0.2)
+    grid, found = table["viability"].to_numpy().reshape(6, 6), scores(table).wells.sort("row")
+    for name, join in (("bliss", np.multiply), ("hsa", np.minimum)):
+        expected = join.outer(grid[1:, 0], grid[0, 1:]) - grid[1:, 1:]
+        np.testing.assert_allclose(found[name], 100 * expected.ravel(), atol=1e-9)
+
+
 @pytest.mark.parametrize(("slope", "bliss"), [(0.5, -11.676), (1, -3.623), (3, 3.390)])
 def test_exact_sham_has_loewe_zero(matrix, curve, slope, bliss):
     found = only(matrix(noise=0, surface=lambda a, b: curve(a + b, 0, slope, 1)))

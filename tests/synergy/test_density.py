@@ -68,13 +68,15 @@ def test_density_and_summaries_match_bayesynergy(shared_data, variant):
             assert summaries[name.lower()] == pytest.approx(value, abs=1e-7), name
 
 
-@pytest.mark.parametrize("preset", ["paper", None])
+@pytest.mark.parametrize(("preset", "rise"), [("paper", 0), (None, 0), (None, 0.4)])
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_gradient_matches_finite_differences(matrix, preset, variant):
+def test_gradient_matches_finite_differences(matrix, preset, rise, variant):
     ragged = pl.concat([matrix(seed=n).sample(27, seed=n) for n in range(2)]).filter(
         (pl.col("dose1") != 1) | (pl.col("dose2") == 0)
     )
+    ragged = ragged.with_columns(pl.col("viability") + rise * pl.col("dose1").sqrt())
     _, problem = posed(ragged, surface_model(preset, **VARIANTS[variant]))
+    assert problem.target.gains.any() == (rise > 0)
     size, random = len(problem.start), np.random.default_rng(0)
     point = (problem.start + problem.scales * random.normal(size=(CHAINS, size))).T[None]
     nudges = 1e-6 * np.eye(size)[..., None]

@@ -71,5 +71,7 @@ class Synergies(Results, Noted):
                 lines.append(f"Hits: {counts('evidence')}.")
             wider = (self.matrices["run_sd"] > 1.1 * self.run_variation.sd).sum()
             more = f", or more for {wider:,} whose runs or single agents vary more" if wider else ""
+            if (self.matrices["shared_error"].abs() > 1).any():
+                more += ", and errors that matrices share"
             lines.append(f"Intervals include an sd between runs of {self.run_variation}{more}.")
         return "\n".join(lines)

@@ -7,6 +7,7 @@ import polars as pl
 import scipy  # Its parts load on first use, and `stats` is slow to.
 from scipy.special import ndtr
 
+from isobole.numerics.arrays import Floats
 from isobole.synergy.intervals import IS_WHOLE, PLACE, members
 from isobole.synergy.regions import FEWEST_FOR_MEDIAN, REFERENCES
 
@@ -18,6 +19,7 @@ CONSENSUS = "consensus"
 
 _LOCAL_SHARE = 0.25  # Of the chance of a false call, the part that is spent on windows.
 _LOCAL_EFFECT = 2  # A window needs this many times the least effect.
+_MANY_TESTS, _MANY_CALLS, _LEAST_NULL_SHARE = 50, 10, 0.5
 _MINOR_SHARE = 1 / 3
 _FEWEST_PARTNERS = 4
 _SLOTS = ("first", "second")
@@ -49,8 +51,8 @@ def _of(slot: str, end: str = "") -> pl.Expr:
 def weigh(regions: pl.DataFrame, slots: tuple[str, ...], side: str, least: float) -> pl.DataFrame:
     """The evidence that each matrix lies on one `side` of all the references in `slots`.
 
-    A region must do so both as measured and without its shared `shift`. Gives `p`, for the search
-    of all regions; `alone`, the p-value that counts if there is no other matrix; whether the effect
+    A region must do so both as measured and without its shared `shift`. Gives p-values for the
+    whole and the windows; `alone`, the one that counts with no other matrix; whether the effect
     is `large` enough, and `local`; and the strongest window's `row, column` and `size`.
     """
     sizes, scores = [], []
@@ -76,12 +78,9 @@ def weigh(regions: pl.DataFrame, slots: tuple[str, ...], side: str, least: float
             window=pl.col("p").filter(~IS_WHOLE, "large").last(),
         )
     )
-    searched, whole = pl.col("searched"), pl.col("p")
-    window = (pl.col("window") * searched / _LOCAL_SHARE).fill_null(1)
-    counts = pl.col("large") | (window >= 1)
-    as_whole = pl.when(counts).then(
-        whole / pl.when(searched > 0).then(1 - _LOCAL_SHARE).otherwise(1)
-    )
+    whole = pl.col("p")
+    window = (pl.col("window") * pl.col("searched")).fill_null(1)
+    counts = pl.col("large") | (window >= _LOCAL_SHARE)
     return (
         table.filter(IS_WHOLE)
         .select("matrix", "p", "large")
@@ -90,9 +89,11 @@ def weigh(regions: pl.DataFrame, slots: tuple[str, ...], side: str, least: float
             *PLACE,
             "size",
             "searched",
-            p=pl.min_horizontal(as_whole, window, 1),
-            alone=pl.min_horizontal(pl.when(counts).then(2 * whole), window, 1),
-            large=pl.col("large") | (window < 1),
+            p_whole=pl.when(counts).then(whole).otherwise(1),
+            p_windows=window,
+            alone=pl.min_horizontal(pl.when(counts).then(2 * whole), window / _LOCAL_SHARE, 1),
+            large=pl.col("large") | (window < _LOCAL_SHARE),
+            against=whole > 0.5,
             whole=pl.when("large").then(2 * whole).otherwise(1),
         )
     )
@@ -105,6 +106,21 @@ def strongest(regions: pl.DataFrame, limits: Thresholds) -> pl.DataFrame:
     return chosen.unique("matrix", keep="first").select(*PLACE, "searched").join(regions, PLACE)
 
 
+def _q_values(tests: pl.DataFrame, fdr: float) -> Floats:
+    """Windows get most of the chance of a false call if that finds many matrices, and more."""
+    found = []
+    for share in (_LOCAL_SHARE, 1 - _LOCAL_SHARE):
+        whole = pl.col("p_whole") / pl.when(pl.col("searched") > 0).then(1 - share).otherwise(1)
+        p = tests.select(pl.min_horizontal(whole, pl.col("p_windows") / share, 1)).to_series()
+        found.append(scipy.stats.false_discovery_control(p) if len(p) > 1 else p.to_numpy())
+    if len(tests) < _MANY_TESTS:
+        return found[0]
+    # Storey's share of matrices with no effect: they lean against a side as often as towards it.
+    null = np.clip(2 * (int(tests["against"].sum()) + 1) / len(tests), _LEAST_NULL_SHARE, 1)
+    usual, local = ((null * q <= fdr).sum() for q in found)
+    return np.asarray(null * found[int(local > max(usual, _MANY_CALLS))])
+
+
 def call_matrices(regions: pl.DataFrame, limits: Thresholds) -> pl.DataFrame:
     """`matrix, q_value, call, verdict` for the matrices that may get a call.
 
@@ -115,7 +131,7 @@ def call_matrices(regions: pl.DataFrame, limits: Thresholds) -> pl.DataFrame:
     shown = pl.col("large") & (pl.col("alone") <= limits.fdr)
     for side in _SIDES:
         both = weigh(regions, _SLOTS, side, limits.min_effect)
-        q = np.maximum(scipy.stats.false_discovery_control(both["p"]), both["alone"].to_numpy())
+        q = np.maximum(_q_values(both, limits.fdr), both["alone"].to_numpy())
         both = both.with_columns(q=q, shown=shown, local=pl.col("whole") > limits.fdr)
         both = both.with_columns(passes=pl.col("large") & (pl.col("q") <= limits.fdr))
         table = table.hstack(both.drop("matrix").select(pl.all().name.prefix(f"{side}_")))

@@ -185,13 +185,14 @@ def _first_look(wells: Wells) -> FirstLook:
         series.append(np.bincount(level, wells.viability[alone]) / np.bincount(level))
     controls = wells.viability[(wells.dose1 == 0) & (wells.dose2 == 0)]
     lowest = sorted(float(means[0]) for means in series)
+    median: float | None
     if len(controls):
-        farthest = max(float(np.median(controls)), _LEAST_LEVEL)
-        untreated = farthest if len(controls) > 2 else sorted([1, lowest[1], farthest])[1]
+        median = max(float(np.median(controls)), _LEAST_LEVEL)
+        untreated = median if len(controls) > 2 else sorted([1, lowest[1], median])[1]
     else:  # Drugs can only be told from a level below 1 by untreated wells.
-        untreated = farthest = max(lowest[0], 1)
+        untreated, median = max(lowest[0], 1), None
     rises = (min(m[len(m) // 2 :].mean(), m[-1]) > _RAISED * untreated for m in series)
-    return FirstLook(untreated, farthest, tuple(map(bool, rises)))
+    return FirstLook(untreated, median, tuple(map(bool, rises)))
 
 
 def _combined_first(combined: Floats, doses: Floats) -> Floats:

@@ -69,8 +69,8 @@ class FirstLook(NamedTuple):
     """What a run's untreated wells and single agents suggest, before any fit."""
 
     untreated: float = 1.0
-    farthest: float = 1.0
-    """How far from 1 the untreated level could be."""
+    controls: float | None = None
+    """The median of its untreated wells, if it has any."""
     rises: tuple[bool, ...] = (False, False)
     """Whether each drug raises the signal."""
 
@@ -132,8 +132,11 @@ def scalar_priors(
 
 def _untreated_prior(look: FirstLook) -> Prior:
     """Narrow unless the wells say otherwise. Heavy tails would do the same, with two modes."""
-    sd = math.hypot(_UNTREATED_SD, 2 * max(abs(math.log(look.farthest)) - _BY_CHANCE, 0))
-    return _normal(0, sd)._replace(start=math.log(look.untreated), scale=_UNTREATED_SD)
+    start = math.log(look.untreated)
+    if look.controls is None:  # Low doses alone leave a long ridge of levels and shallow curves.
+        return _normal(start, math.hypot(_UNTREATED_SD, start / 3))._replace(scale=_UNTREATED_SD)
+    sd = math.hypot(_UNTREATED_SD, 2 * max(abs(math.log(look.controls)) - _BY_CHANCE, 0))
+    return _normal(0, sd)._replace(start=start, scale=_UNTREATED_SD)
 
 
 def _noise_ratio_prior(model: SurfaceModel, measured: float | None) -> Prior | float:

@@ -29,8 +29,8 @@ GOOD_RHAT, GOOD_ESS = 1.05, 400
 
 QUICK = (Effort((10, 14, 20, 6), 50, 0.75, 4),)
 USUAL = (
-    Effort((20, 30, 40, 50, 20), 300, 0.85, 5, stretches=3),
-    Effort((30, 50, 80, 120, 40), 800, 0.9, 9, stretches=2),
+    Effort((20, 30, 40, 50, 20), 300, 0.85, 5, stretches=8),
+    Effort((30, 50, 80, 120, 40), 800, 0.9, 7, stretches=6),
     Effort((40, 80, 120, 200, 60), 2500, 0.95, 9, stretches=3),
 )
 THOROUGH = (
@@ -40,7 +40,6 @@ THOROUGH = (
 )
 
 _MOST_DIVERGENT = 0.05
-_WORTH_EXTENDING = 0.4  # The share of GOOD_ESS from which running on beats starting again.
 
 
 class Surface(NamedTuple):
@@ -271,7 +270,9 @@ def fit_posterior(
             is_smooth = divergences <= _MOST_DIVERGENT * len(fits) * len(posterior.synergy)
             if is_smooth and rhat <= GOOD_RHAT and ess >= GOOD_ESS:
                 return posterior
-            if not (is_smooth and ess >= _WORTH_EXTENDING * GOOD_ESS):
+            # Running on beats starting again, if it can be expected to get there.
+            longest = effort.stretches * effort.draws * CHAINS
+            if not (is_smooth and ess * longest / len(posterior.synergy) >= GOOD_ESS):
                 break
     return posterior
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isobole.numerics.arrays import Flags, Floats
+from isobole.numerics.arrays import Flags, Floats, Integers
 
 REFERENCES = {"bliss": "Bliss", "loewe": "Loewe", "hsa": "HSA"}
 COLUMNS = ("row", "column", "expected", *(name + end for name in REFERENCES for end in ("", "_sd")))
@@ -44,7 +44,7 @@ def summarise_regions(measured: Flags, cells: Cells) -> Floats:
     """A table with COLUMNS, in points.
 
     A smooth surface takes a sharp window for a few wild wells. So a window with enough
-    cells has their median excess, which one wild well cannot move, in place of the surface's.
+    cells has the median excess of their wells, where that is further from 0 than the surface's.
     """
     corners, members = _regions(measured)
     weights = members / members.sum(axis=1, keepdims=True)
@@ -60,11 +60,19 @@ def summarise_regions(measured: Flags, cells: Cells) -> Floats:
         draws = weights @ (expected - np.minimum(cells.fitted, top))
         mean, sd = draws.mean(axis=1), draws.std(axis=1)
         excess = expected.mean(axis=1) - np.minimum(cells.measured, top)
-        ordered, at = np.sort(np.where(seen, excess, np.inf)), np.arange(len(seen))
-        mean[by_wells] = (ordered[at, (counts - 1) // 2] + ordered[at, counts // 2]) / 2
+        robust = _cautious_median(np.where(seen, excess, np.inf), counts, np.sqrt(noise))
+        mean[by_wells] = np.where(abs(robust) > abs(mean[by_wells]), robust, mean[by_wells])
         sd[by_wells] = np.sqrt((weights[by_wells] @ expected).var(axis=1) + noise)
         table += [100 * mean, 100 * sd]
     return np.column_stack(table)
+
+
+def _cautious_median(values: Floats, counts: Integers, reach: Floats) -> Floats:
+    """Of each row's `counts` lowest values. Two of four, such as a bad row, cannot move it far."""
+    ordered, at = np.sort(values), np.arange(len(values))
+    low, high = ordered[at, (counts - 1) // 2], ordered[at, counts // 2]
+    nearest = np.clip(0, low, high)
+    return np.asarray(np.clip((low + high) / 2, nearest - reach, nearest + reach))
 
 
 def _regions(measured: Flags) -> tuple[Floats, Flags]:

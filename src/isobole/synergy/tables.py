@@ -102,7 +102,7 @@ def assemble(
     spread = None if rules.variation else ordinary_spread(regions)
     regions = regions.with_columns(
         pl.col("shift") + (spread.centre if spread else 0),
-        factor=moderation(spread.own_share if spread else 1),
+        factor=moderation(spread.own_share, spread.window_scale) if spread else 1.0,
     )
     regions = regions.with_columns(pl.col("^(bliss|loewe|hsa)_sd$") * pl.col("factor"))
     variation, sds = (
@@ -269,9 +269,7 @@ def _notes(undecided: pl.Expr, rules: Rules, *, has_bliss: bool) -> pl.Expr:
     return sentences(
         [
             pl.col("failure"),
-            pl.format(
-                "Check {}: errors shared with other matrices explain {} points.", "suspect", shift
-            ),
+            pl.format("Check {}: shared errors move `synergy` by {} points.", "suspect", shift),
             pl.format(
                 "Suspect the single-agent wells of {}: synergy with most partners.", "promiscuous"
             ),

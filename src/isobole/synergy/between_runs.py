@@ -36,13 +36,13 @@ class RunVariation(NamedTuple):
 
 def estimate_variation(
     fits: ScreenFits,
-    barred: pl.Series,
+    sound_matrices: pl.Series,
     spread: Spread | None,
     grouped: Matrices,
     wells: pl.DataFrame,
 ) -> tuple[RunVariation, pl.DataFrame]:
     """The screen's variation, and each fitted `matrix` with its own `run_sd` and `local_sd`."""
-    sound = ~pl.col("matrix").is_in(barred.implode())
+    sound = pl.col("matrix").is_in(sound_matrices.implode())
     noise_sd = (
         100 * fits.matrices.filter(sound).select(pl.col("noise_sd").median().fill_null(0)).item()
     )

@@ -6,13 +6,11 @@ from typing import NamedTuple
 import polars as pl
 
 from isobole.synergy import calls, intervals
-from isobole.synergy.between_runs import RunVariation, estimate_variation, fixed_variation
+from isobole.synergy.between_runs import RunVariation
 from isobole.synergy.classical import SCORES, Scores, range_of, sentences
-from isobole.synergy.intervals import IS_WHOLE
-from isobole.synergy.ordinary import moderation, ordinary_spread
 from isobole.synergy.posterior import GOOD_ESS, GOOD_RHAT
 from isobole.synergy.screen import ScreenFits
-from isobole.synergy.shared_errors import estimate_shared_errors, no_shared_errors
+from isobole.synergy.uncertainty import estimate_errors
 from isobole.wells.direction import has_ceiling
 from isobole.wells.frames import joined
 from isobole.wells.matrices import Matrices
@@ -27,18 +25,9 @@ _HEADLINE = (
 )
 _BY_BLISS = "^(bliss|zip|vus_(delta|syn|ant).*|rvus_p0.*|.*_score|log_bayes_factor)$"
 _WORKING = (
-    *(
-        "matrix",
-        "score_note",
-        "failure",
-        "sham",
-        "barred",
-        "tested",
-        "first",
-        "second",
-        "has_loewe",
-    ),
-    *("share", "factor", "shift", "shift_sd", "run_variance", "local_sd", "chain_gap"),
+    *("matrix", "score_note", "failure", "sham", "barred", "tested", "first", "second"),
+    *("has_loewe", "share", "factor", "shift", "shift_sd", "run_variance", "local_sd"),
+    *("chain_gap", "unsettled"),
 )
 
 
@@ -80,58 +69,22 @@ def assemble(
     barred: pl.Series,
 ) -> Results:
     """The matrices whose numbers are `barred` get scores and intervals but no call."""
-    table = joined(
-        grouped.matrices, "matrix", [_fitted(grouped, fits), scores.matrices, _designs(grouped)]
-    )
-    fitted, is_barred = pl.col("synergy").is_not_null(), pl.col("matrix").is_in(barred.implode())
-    sham = fitted & (pl.col("drug1") == pl.col("drug2"))
-    table = _with_status(table, fits, rules).with_columns(
-        sham=sham,
-        barred=is_barred,
-        tested=fitted & ~sham & ~is_barred,
-        has_loewe=pl.col("loewe").is_not_null(),
-    )
-    table = table.with_columns(**calls.references(rules.reference, has_bliss=has_ceiling(wells)))
-    tested = table.filter("tested")
-    shared = no_shared_errors(fits.parts)
-    if rules.variation is None or rules.variation.sd > 0:
-        shared = estimate_shared_errors(fits.parts, tested, grouped, wells, rules.limits.min_effect)
-    fits = replace(fits, parts=shared.parts)
-    described = table.select("matrix", "tested", "share", "first", "second", design="wells")
-    regions = joined(intervals.with_shifts(fits.regions, fits.parts), "matrix", [described])
-    spread = None if rules.variation else ordinary_spread(regions)
-    regions = regions.with_columns(
-        pl.col("shift") + (spread.centre if spread else 0),
-        factor=moderation(spread.own_share, spread.window_scale) if spread else 1.0,
-    )
-    regions = regions.with_columns(pl.col("^(bliss|loewe|hsa)_sd$") * pl.col("factor"))
-    variation, sds = (
-        fixed_variation(rules.variation, fits)
-        if rules.variation
-        else estimate_variation(fits, barred, spread, grouped, wells)
-    )
-    whole = regions.filter(IS_WHOLE).select(
-        "matrix", pl.col("shift", "shift_sd", "factor").cast(pl.Float64)
-    )
-    table = joined(table, "matrix", [sds, whole])
-    table = intervals.widen_matrices(table.with_columns(run_variance=_variance("run_sd")))
-    cells = intervals.widen_cells(fits.cells, sds, fits.parts)
-    regions = _with_variance(regions, table)
-    table = joined(
-        table,
-        "matrix",
-        [
-            _calls(regions.filter("tested"), fits, _by_run(grouped, scores, fits), rules),
-            intervals.peaks(calls.strongest(regions, rules.limits), fits.parts, cells),
-            calls.promiscuous_drugs(tested, rules.limits.min_effect),
-            shared.blamed,
-        ],
-    )
-    undecided = (pl.col("status") == NOT_CONVERGED) & (pl.col("rhat") > GOOD_RHAT)
+    table = _described(wells, grouped, scores, fits, rules, barred)
+    errors = estimate_errors(table, fits, grouped, wells, rules.variation, rules.limits.min_effect)
+    fits, regions = replace(fits, parts=errors.shared.parts), errors.regions
+    cells = intervals.widen_cells(fits.cells, errors.matrices, fits.parts)
+    found = [
+        _calls(regions.filter("tested"), fits, _by_run(grouped, scores, fits), rules),
+        intervals.peaks(calls.strongest(regions, rules.limits), fits.parts, cells),
+        calls.promiscuous_drugs(table.filter("tested"), rules.limits.min_effect),
+        errors.shared.blamed,
+    ]
+    table = joined(intervals.widen_matrices(errors.matrices), "matrix", found)
+    undecided = pl.col("unsettled") & (pl.col("rhat") > GOOD_RHAT)
     undecided &= ~pl.col("call").is_in(calls.HITS)
     table = table.with_columns(
         pl.when(~undecided).then(pl.col("call", "verdict", "q_value")),
-        reference=pl.when(pl.col("call").is_not_null()).then(calls.both_named("and")),
+        reference=pl.when(~undecided, pl.col("call").is_not_null()).then(calls.both_named("and")),
         note=_notes(undecided, rules, has_bliss=has_ceiling(wells)),
     )
     table = _with_units(table, wells, grouped.slots)
@@ -140,22 +93,30 @@ def assemble(
     scored = [table, _runs(grouped, scores, fits), _wells(wells, grouped, scores, fits)]
     if not has_ceiling(wells):
         scored = [each.with_columns(pl.when(False).then(pl.col(_BY_BLISS))) for each in scored]
-    return Results(scored[0], scored[1], cells, fits.curves, scored[2], shared.suspects, variation)
+    table, runs, wells = scored
+    return Results(table, runs, cells, fits.curves, wells, errors.shared.suspects, errors.variation)
 
 
-def _variance(sd: str) -> pl.Expr:
-    """What runs with this sd add to the variance of a mean over them. Unsettled chains add more."""
-    unsettled = pl.when(status=NOT_CONVERGED).then(pl.col("chain_gap") ** 2).otherwise(0)
-    return pl.col(sd) ** 2 * pl.col("share") + unsettled
-
-
-def _with_variance(regions: pl.DataFrame, matrices: pl.DataFrame) -> pl.DataFrame:
-    """Add the `extra_variance` of each region's excess, beyond that of its wells."""
-    parts = matrices.select("matrix", "run_variance", local_variance=_variance("local_sd"))
-    between = pl.when(IS_WHOLE).then("run_variance").otherwise("local_variance")
-    return joined(regions, "matrix", [parts]).with_columns(
-        extra_variance=between + pl.col("shift_sd") ** 2
+def _described(
+    wells: pl.DataFrame,
+    grouped: Matrices,
+    scores: Scores,
+    fits: ScreenFits,
+    rules: Rules,
+    barred: pl.Series,
+) -> pl.DataFrame:
+    """Each matrix with its fit and scores, whether it is `tested`, and its references."""
+    parts = [_fitted(grouped, fits), scores.matrices, _designs(grouped)]
+    fitted, is_barred = pl.col("synergy").is_not_null(), pl.col("matrix").is_in(barred.implode())
+    sham = fitted & (pl.col("drug1") == pl.col("drug2"))
+    table = _with_status(joined(grouped.matrices, "matrix", parts), fits, rules).with_columns(
+        sham=sham,
+        barred=is_barred,
+        tested=fitted & ~sham & ~is_barred,
+        unsettled=pl.col("status") == NOT_CONVERGED,
+        has_loewe=pl.col("loewe").is_not_null(),
     )
+    return table.with_columns(**calls.references(rules.reference, has_bliss=has_ceiling(wells)))
 
 
 def _calls(

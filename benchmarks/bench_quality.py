@@ -14,6 +14,7 @@ from isobole.quality.classifier import CLASSES, load_classifier
 from isobole.quality.features import run_features
 from isobole.quality.matrices import check_matrices
 from isobole.quality.plates import check_plates
+from isobole.quality.position import RAW, corrected_for_position
 from isobole.wells.matrices import group_matrices
 from isobole.wells.table import as_wells, order_pairs
 
@@ -94,6 +95,23 @@ def cacace_plates():
         dose2=pl.when(dosed).then("donor_dose").fill_null(0),
         block=None,
     )
+
+
+def position_correction():
+    """On one strain's plates: how far a condition's wells on other plates disagree with it."""
+    wells = cacace_plates()
+    wells = as_wells(wells.filter(pl.col("sample") == pl.col("sample").min()))
+    corrected, said = corrected_for_position(isobole.open_screen(wells).checked)
+    report("Cacace", said)
+    moved = corrected.filter(pl.col("viability") != pl.col(RAW), role="treated")
+    moved = moved.filter(pl.col(RAW).is_between(-2, 5))
+    condition = ["drug1", "dose1", "drug2", "dose2"]
+    plates = moved.group_by(*condition, "plate").agg(pl.mean("viability", RAW))
+    repeats = plates.group_by(condition).agg(pl.col("viability", RAW).std()).drop_nulls()
+    for name, column in (("raw", RAW), ("corrected", "viability")):
+        spread = 100 * repeats[column]
+        report(f"sd between replicates, {name}: mean", spread.mean())
+        report(f"sd between replicates, {name}: median", spread.median())
 
 
 def injected_plates():
@@ -203,5 +221,5 @@ def speed():
 
 BENCHMARKS = [
     *(injected_matrices, replicates, ncats_calls),
-    *(injected_plates, clean_plates, withheld_wells, speed),
+    *(injected_plates, clean_plates, position_correction, withheld_wells, speed),
 ]

@@ -46,6 +46,7 @@ class Analysis(Synergies):
         """Write the report, and each table as CSV or, if no spreadsheet could open it, Parquet."""
         tables = self.quality.tables() | {"matrices.csv": self.matrices, "hits.csv": self.hits}
         tables["suspects.csv"] = self.suspects.with_columns(unit=self._unit_of_suspects())
+        tables |= {"over_time.csv": self.over_time} if len(self.over_time) else {}
         del tables["runs.csv"]
         names = self.matrices.select("matrix", "sample", "^(drug|unit).$")
         details = {name: getattr(self, name) for name in ("runs", "cells", "curves", "wells")}

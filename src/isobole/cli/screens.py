@@ -86,6 +86,8 @@ def analyze(run: Run, output: OutputFolder) -> None:
     echo(result)
     for table, title in (result.overview(_SHOWN), *featured(result.matrices, _SHOWN)):
         show_table(table, title)
+    if len(course := result.over_time):
+        show_table(course.drop("matrix").head(2 * _SHOWN), "Over time (all is in over_time.csv)")
     echo(f"Open {output / 'report.html'}. The tables are beside it.")
 
 

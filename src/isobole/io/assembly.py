@@ -22,6 +22,7 @@ from isobole.io.scales import FOLD, RAW, as_viability, with_scale_stated
 from isobole.io.signals import from_signals
 from isobole.io.tables.conforming import with_second_slot
 from isobole.io.tables.doses import with_vehicle_as_zero
+from isobole.io.time_courses import chosen_durations
 from isobole.io.tools.databases import read_ncats
 from isobole.notices import note, warn
 from isobole.remedies import Option
@@ -58,7 +59,7 @@ def assembled(parts: Sequence[Part], options: ReadOptions) -> pl.DataFrame:
         with in_file(part.origin):
             tables.append(_finished(part, sample, options))
     table = tables[0] if len(tables) == 1 else _concatenated(measured, tables)
-    table = by_duration(table)
+    table = by_duration(chosen_durations(table, options))
     first = [n for n in (*CONDITION, "drug3", "dose3", "viability", "value") if n in table.columns]
     table = table.select(*first, *(table[name] for name in table.columns if name not in first))
     limits.check_screen(table)

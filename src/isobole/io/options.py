@@ -71,12 +71,29 @@ class ReadOptions:
     lowest_dose: Annotated[
         str | None, About("Whether each drug's lowest dose stands for no drug.", "vehicle|drug")
     ] = None
+    time: Annotated[
+        str | float | None,
+        About(
+            "Of wells that were read many times: the hours after dosing, auc for the area under "
+            "the curve, or all.",
+            "HOURS|auc|all",
+            "the last scan",
+            str,
+        ),
+    ] = None
+    dosed_at: Annotated[
+        str | float | None,
+        About("The hours from an imager's first scan to dosing.", "HOURS", typed=str),
+    ] = None
     reading: Annotated[
         FilePath | Reading | None,
         About("Read as a saved reading.toml says. Other options come first.", "FILE", typed=Path),
     ] = None
 
     def __post_init__(self) -> None:
+        for name in ("time", "dosed_at"):  # As text, 0 counts as given, and can be saved.
+            if isinstance(hours := getattr(self, name), int | float):
+                object.__setattr__(self, name, f"{hours:g}")
         if self.reading is not None:
             self._take(self._saved())
         for name, values in (("decimal", "point comma"), ("lowest_dose", "vehicle drug")):

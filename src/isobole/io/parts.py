@@ -55,6 +55,9 @@ class PlateRead:
     """The reader's own count, such as `Plate 1`, which is no barcode."""
     time: str = ""
     """How long after dosing, as the file states it: `72 h`, or a bare number."""
+    elapsed: float | None = None
+    """An imager's hours since its first scan, which need not have been at dosing."""
+    sample: str = ""
 
 
 class PlateMap(_Table):

@@ -30,6 +30,7 @@ from isobole.io.tables.long import read_long_table, table_under
 from isobole.io.tools.batchie import read_batchie
 from isobole.io.tools.databases import read_almanac, read_gdsc
 from isobole.io.tools.dispensers import read_d300e
+from isobole.io.tools.incucyte import incucyte_reads, is_plate_map, read_plate_map
 from isobole.io.tools.softmax import is_softmax, softmax_reads
 from isobole.notices import note, warn
 from isobole.plugins import installed
@@ -74,12 +75,8 @@ def parts_of_file(path: Path, options: ReadOptions, *, is_map: bool = False) -> 
     """Everything that a file holds. Sheets of notes are skipped, and named."""
     with reading(path):
         start = signature(path)
-        for reader in _readers(options.reader):
-            if reader.recognises(path):
-                return parts_of_sheet(FrameSheet(path, as_polars(reader.read(path))), options)
-        if start.startswith(HDF5):
-            account_of(Origin(path)).layout = "a batchie screen"
-            return [read_batchie(path)]
+        if whole := _read_whole(path, start, options):
+            return whole
         sheets = open_sheets(path, options.sheet)
         if any("Simulated" in row for s in sheets if s.origin.sheet == "Summary" for row in s.head):
             warn("simulated-run", "The report says Simulated: nothing was dispensed.", place=path)
@@ -111,6 +108,17 @@ def parts_of_file(path: Path, options: ReadOptions, *, is_map: bool = False) -> 
     return parts
 
 
+def _read_whole(path: Path, start: bytes, options: ReadOptions) -> list[Part]:
+    """A file that has no sheets."""
+    for reader in _readers(options.reader):
+        if reader.recognises(path):
+            return parts_of_sheet(FrameSheet(path, as_polars(reader.read(path))), options)
+    if start.startswith(HDF5):
+        account_of(Origin(path)).layout = "a batchie screen"
+        return [read_batchie(path)]
+    return [read_plate_map(path)] if is_plate_map(path) else []
+
+
 def parts_of_sheet(sheet: Sheet, options: ReadOptions) -> list[Part]:
     if not (parts := _recognised(sheet, options, is_map=False)):
         raise _unknown([sheet])
@@ -121,6 +129,7 @@ def _recognised(sheet: Sheet, options: ReadOptions, is_map: bool) -> list[Part]:
     with accounting(sheet.origin) as account:
         found = (
             _known_format(sheet, options)
+            or incucyte_reads(sheet, options)
             or _instrument_reads(sheet, options)
             or read_long_table(sheet, find_header(sheet.head, options.headers), options)
             or (None if sheet.typed else find_map_layers(sheet, is_map=is_map))

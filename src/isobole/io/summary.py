@@ -29,7 +29,8 @@ def complete(reading: Reading, table: pl.DataFrame, options: ReadOptions) -> Non
     runs = [f"each {header}" for name in ("batch", "run", "block") for header in headers[name]]
     runs += ["each matrix"] if any("dose matri" in one.layout for one in reading.sheets) else []
     runs += [reading.design["run"]] if "run" in reading.design else []
-    reading.design = {"sample": f"{samples} ({how})" if how else samples}
+    times = {"time": reading.design["time"]} if "time" in reading.design else {}
+    reading.design = {"sample": f"{samples} ({how})" if how else samples} | times
     if "viability" in table.columns:
         reading.design["run"] = listed(runs) or "one"
         repeats = [f"each {header}" for header in headers["replicate"]]

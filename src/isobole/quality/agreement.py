@@ -5,7 +5,7 @@ import polars as pl
 from isobole.numerics.robust import MAD_TO_SD
 
 _TREATMENT = ["sample", "drug", "dose"]
-_FEWEST_PLATES, _FEWEST_WELLS, _FEWEST_PARTNERS = 3, 2, 4
+_FEWEST_PLATES, _FEWEST_WELLS, _FEWEST_PARTNERS = 3, 3, 4
 _INACTIVE = 0.7
 # In viability, and in robust standard deviations of the screen's own departures.
 _NOTABLE, _NOTABLE_SDS = 0.25, 4
@@ -36,8 +36,10 @@ def departures(described: pl.DataFrame) -> pl.DataFrame:
         return _NONE
     own = described.join(odd, "plate", "semi").drop_nulls("drug1")
     odd = odd.join(_with_idle_partners(own, levels), ["plate", "sample", "drug"], "left")
-    odd = odd.filter(pl.col("alone") | (pl.col("idle_partners") >= _FEWEST_PARTNERS))
     odd = odd.join(own.group_by("plate").len(), "plate").sort("plate", -size, "drug")
+    # A few scattered wells, with partners that a strategy chose for their effect, prove nothing.
+    is_anchor = (pl.col("idle_partners") >= _FEWEST_PARTNERS) & (4 * pl.col("held") > pl.col("len"))
+    odd = odd.filter(pl.col("alone") | is_anchor)
     way = pl.when(pl.col("gap") < 0).then(pl.lit("lower")).otherwise(pl.lit("higher"))
     points = (100 * size).round().cast(pl.Int64)
     text = pl.format("{} reads {} points {} than on other plates", "drug", points, way)

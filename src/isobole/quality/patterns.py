@@ -14,7 +14,7 @@ from isobole.wells.addresses import ROW_NAMES
 # Real plates are never perfectly even, so a finding must be this large as well as significant.
 _LEAST_EFFECT = 0.0925
 _FALSE_ALARMS = 0.02
-_SMOOTH = [0, 1, 2]
+SMOOTH = [0, 1, 2]
 _FEWEST_IN_A_LINE = 3
 _CONFOUNDED_FREEDOM = 6
 _FEWEST_PEERS, _LEAST_SPREAD = 6, 0.015
@@ -57,12 +57,12 @@ def patterns_of(rows: Integers, columns: Integers) -> Patterns:
 def confounded(patterns: Patterns, wells: PlateWells) -> Flags:
     """The patterns that follow a treatment or a dose step, as on a stamped plate or in a series."""
     holds = np.hstack([indicators(held)[0] > 0 for held in (wells.treatments, wells.steps)])
-    lines = patterns.values[:, len(_SMOOTH) :]
+    lines = patterns.values[:, len(SMOOTH) :]
     shared = lines.T @ holds
     follows = (shared >= 0.4 * lines.sum(axis=0)[:, None]) & (shared >= holds.sum(axis=0) / 4)
-    flags = np.r_[[False] * len(_SMOOTH), follows.any(axis=1)]
+    flags = np.r_[[False] * len(SMOOTH), follows.any(axis=1)]
     by_row, by_column = (flags[patterns.of_kind(kind)].mean() > 0.5 for kind in (ROW, COLUMN))
-    flags[_SMOOTH] = by_row, by_column, by_row or by_column
+    flags[SMOOTH] = by_row, by_column, by_row or by_column
     return flags
 
 
@@ -81,8 +81,8 @@ def find_patterns(
     information = information + np.eye(len(score))
     wells = patterns.values.sum(axis=0)
     testable = (wells >= _FEWEST_IN_A_LINE) & (~doubtful | (foreseen @ patterns.values > wells / 2))
-    testable[_SMOOTH] = False
-    chosen = list(_SMOOTH)
+    testable[SMOOTH] = False
+    chosen = list(SMOOTH)
     for _ in range(_MOST_STRIPES):
         through = np.linalg.solve(information[np.ix_(chosen, chosen)], information[chosen])
         left = np.maximum(information.diagonal() - (information[chosen] * through).sum(axis=0), 1)
@@ -101,7 +101,7 @@ def find_patterns(
     return [
         Finding(patterns.kinds[at], patterns.names[at], 100 * float(effect))
         for at, effect, error in zip(chosen, effects, errors, strict=True)
-        if abs(effect) >= _LEAST_EFFECT and (at not in _SMOOTH or abs(effect) > bounds[at] * error)
+        if abs(effect) >= _LEAST_EFFECT and (at not in SMOOTH or abs(effect) > bounds[at] * error)
     ]
 
 

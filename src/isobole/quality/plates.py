@@ -45,7 +45,7 @@ def check_plates(
     jobs: Jobs = None,
 ) -> PlateQuality:
     """Check a table from `as_wells`. `expected` is a model's viability for each row, or null."""
-    table = _prepared(wells, expected)
+    table = prepared(wells, expected)
     plates = judged_plates(table, keep_plates)
     table = table.join(plates.select("plate", "passed"), "plate", "left", maintain_order="left")
     placed = table.drop_nulls(["plate", "row"])
@@ -61,7 +61,7 @@ def check_plates(
     return PlateQuality(_with_reasons(plates), findings, _flagged_wells(table, findings))
 
 
-def _prepared(wells: pl.DataFrame, expected: pl.Series | None) -> pl.DataFrame:
+def prepared(wells: pl.DataFrame, expected: pl.Series | None) -> pl.DataFrame:
     if expected is not None and len(expected) != len(wells):
         raise InputError(f"Give one expected value a well: {len(wells):,}, not {len(expected):,}.")
     table = described_wells(wells)

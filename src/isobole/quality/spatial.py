@@ -5,7 +5,7 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from isobole.numerics.arrays import Floats
+from isobole.numerics.arrays import Floats, Integers
 from isobole.numerics.tasks import Jobs, run_tasks
 from isobole.quality.faults import ROTATED
 from isobole.quality.patterns import Finding, confounded, find_patterns, patterns_of
@@ -34,7 +34,7 @@ def spatial_findings(placed: pl.DataFrame, jobs: Jobs) -> tuple[pl.DataFrame, pl
     `placed` is described wells with ordered pairs and levels, and `index, row, column, expected`
     and whether the well's plate `passed`.
     """
-    tested = _tested_wells(placed)
+    tested = tested_wells(placed)
     plates = PlateSet(tested)
     guesses = tested.select("index", guess=pl.coalesce("expected", pl.Series(plates.guesses())))
     rotated = rotated_plates(placed.join(guesses, "index", how="left", maintain_order="left"))
@@ -59,7 +59,7 @@ def spatial_findings(placed: pl.DataFrame, jobs: Jobs) -> tuple[pl.DataFrame, pl
     return table, tested.select("index", residual=pl.Series(residuals))
 
 
-def _tested_wells(placed: pl.DataFrame) -> pl.DataFrame:
+def tested_wells(placed: pl.DataFrame) -> pl.DataFrame:
     """Treated wells, and on a plate that is mostly untreated, the untreated ones too."""
     treated, untreated = pl.col("role") == TREATED, pl.col("role") == NEGATIVE
     mostly_untreated = (untreated.sum() > treated.sum()).over("plate")
@@ -75,19 +75,24 @@ def _examine_each(plates: list[Plate]) -> list[tuple[list[Finding], Floats]]:
     return [_examine(plate.with_references()) for plate in plates]
 
 
-def _examine(plate: PlateWells) -> tuple[list[Finding], Floats]:
+def pieces_of(plate: PlateWells) -> list[Integers]:
     """The cost of a fit is cubic, so a large plate is fitted in pieces of related wells."""
+    count = -(-len(plate.values) // _MOST_WELLS_AT_ONCE)
+    return np.array_split(np.argsort(plate.conditions, kind="stable"), count)
+
+
+def _examine(plate: PlateWells) -> tuple[list[Finding], Floats]:
     patterns = patterns_of(plate.rows, plate.columns)
     size, count = patterns.values.shape
-    pieces = -(-size // _MOST_WELLS_AT_ONCE)
+    pieces = pieces_of(plate)
     information, score, residuals = np.zeros((count, count)), np.zeros(count), np.empty(size)
     doubtful = confounded(patterns, plate)
-    for piece in np.array_split(np.argsort(plate.conditions, kind="stable"), pieces):
+    for piece in pieces:
         fit = fit_plate(plate.part(piece), patterns.values[piece], doubtful)
         information += fit.information
         score += fit.score
         residuals[piece] = fit.residuals
     # Each piece counted anew the treatments that a doubtful pattern follows.
-    discount = pieces if doubtful.mean() > 0.25 else 1
+    discount = len(pieces) if doubtful.mean() > 0.25 else 1
     evidence = information / discount, score / discount
     return find_patterns(patterns, *evidence, doubtful, plate.foreseen), residuals

@@ -50,7 +50,12 @@ class Growth:
         if lacking := _samples(treated.filter(doublings.is_null())):
             raise InputError(
                 f"Nothing says how fast these grow: {lacking}. Add their day-0 read, or give ",
-                *(Option("doubling_time"), "."),
+                *(
+                    Option("doubling_time"),
+                    ". With an imager's scans, give ",
+                    Option("dosed_at"),
+                    ".",
+                ),
                 kind="no-growth-rate",
             )
         if slow := _samples(treated.filter(doublings.is_between(FEWEST_DOUBLINGS, 1, "left"))):

@@ -23,6 +23,9 @@ class ScreenOptions(ReadOptions):
     keep_bad: Annotated[bool, About("Use the matrices that are withheld as broken.")] = False
     classifier: Annotated[Any, About("A classifier from train-qc.", "FILE", typed=Path)] = None
     rising: Rising = None
+    correct_position: Annotated[
+        bool, About("Correct edge effects and gradients, where a plate's layout allows it.")
+    ] = False
 
     @property
     def for_reading(self) -> dict[str, Any]:

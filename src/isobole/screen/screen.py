@@ -13,7 +13,7 @@ from isobole.errors import InputError
 from isobole.io.options import FilePath, several
 from isobole.io.read import read_conditions
 from isobole.io.reading import Reading
-from isobole.notices import Noted, collected, warn
+from isobole.notices import Noted, collected, note, warn
 from isobole.quality.controls import on_used_plates, require_wells
 from isobole.quality.copies import copied_wells
 from isobole.ranking.objective import Objective
@@ -79,6 +79,12 @@ class Screen(Noted):
         A readout that rises with effect is turned over here, for everything that follows.
         """
         wells = on_used_plates(self.wells, self.options.keep_plates)
+        if self.options.correct_position and has_doses(wells):
+            from isobole.quality.position import corrected_for_position
+
+            wells, said = corrected_for_position(wells)
+            self.reading.design["correction"] = said
+            note("position", f"Corrections: {said}.")
         return as_falling(wells, self.options.rising) if has_doses(wells) else wells
 
     @_once

@@ -7,6 +7,7 @@ import polars as pl
 
 from isobole.errors import listed
 from isobole.notices import Noted
+from isobole.screen.over_time import over_time
 from isobole.screen.quality import Quality
 from isobole.synergy import calls
 from isobole.synergy.indices.tables import Indices
@@ -35,6 +36,11 @@ class Synergies(Results, Noted):
         called = self.matrices.filter(pl.col("call").is_in(calls.HITS))
         order = pl.col("call") == calls.SYNERGISTIC, "synergy_lower"
         return called.sort(order, descending=True, maintain_order=True)
+
+    @property
+    def over_time(self) -> pl.DataFrame:
+        """Each pair's synergy at each of its sample's times; empty if there is only one."""
+        return over_time(self.matrices, self.quality.checked)
 
     def overview(self, most: int = 12) -> tuple[pl.DataFrame, str]:
         """The main columns of a small screen, or of the best of a large one, and a title."""

@@ -20,6 +20,7 @@ from isobole.io.reading import account
 from isobole.io.tables.conforming import in_schema, in_slots, with_second_slot
 from isobole.io.tables.headers import UNDOSED, key, match_columns, meaning
 from isobole.io.tables.long import named_columns
+from isobole.io.time_courses import TIME, chosen_scans
 from isobole.notices import note, warn
 from isobole.wells.addresses import LARGEST_PLATE, standard_wells, well_name
 from isobole.wells.checks import LINE, as_text, checked, refuse
@@ -167,7 +168,29 @@ def mapped(
             kind="which-read",
             answers=[Answer(f"use {name}", {"read": name}) for name in own],
         )
-    return Measured((manifests or maps)[0].origin, _joined(signals.drop("read"), layout))
+    wells = _with_samples(_joined(signals.drop("read"), layout), reads, plates, options)
+    if TIME in signals.columns:
+        wells = chosen_scans(wells.drop("duration", strict=False), reads[0], options)
+    return Measured((manifests or maps)[0].origin, wells)
+
+
+def _with_samples(
+    wells: pl.DataFrame, reads: Sequence[PlateRead], plates: list[str], options: ReadOptions
+) -> pl.DataFrame:
+    """An imager's export names the cells, and its map may grow them in several conditions."""
+    stated = {plate: read.sample for read, plate in zip(reads, plates, strict=True) if read.sample}
+    if not stated and "growth_condition" not in wells.columns:
+        return wells
+    named = pl.col("plate").replace_strict(stated, default=None, return_dtype=pl.String)
+    sample = pl.coalesce(pl.col("^sample$"), pl.lit(options.sample_name, pl.String), named)
+    if (
+        "growth_condition" in wells.columns
+        and wells["growth_condition"].drop_nulls().n_unique() > 1
+    ):
+        note("growth-conditions", "Each growth condition of the plate map is a sample of its own.")
+        sample = pl.concat_str(sample, "growth_condition", separator=", ", ignore_nulls=True)
+    sample = pl.when(pl.col("role") != EMPTY).then(sample.replace("", None))
+    return wells.with_columns(sample=sample).drop("growth_condition", strict=False)
 
 
 def _joined(signals: pl.DataFrame, layout: pl.DataFrame) -> pl.DataFrame:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from isobole.errors import listed, unknown
+from isobole.errors import InputError, listed, unknown
 from isobole.io.cells.sheets import filled
 from isobole.io.parts import PlateRead
 from isobole.io.plates.vendors import MOST_REPEATS, not_an_endpoint
+from isobole.io.time_courses import TIME, hours_of
 from isobole.notices import warn
 from isobole.wells.names import fold
 
@@ -37,11 +38,14 @@ def plate_names(reads: Sequence[PlateRead]) -> list[list[str]]:
 def reads_table(
     reads: Sequence[PlateRead], plates: Sequence[str], only: str | None
 ) -> pl.DataFrame:
-    """One table. An exact copy is dropped; a plate read again gets a read of another name."""
-    kept: dict[tuple[str, str], list[PlateRead]] = defaultdict(list)
+    """One table. An exact copy is dropped; a plate read again gets a read of another name.
+
+    Where a plate was read at several stated times, `time` has the hours.
+    """
+    kept: dict[tuple[str, str, float | None], list[PlateRead]] = defaultdict(list)
     copies, labels = [], []
     for read, plate in zip(reads, plates, strict=True):
-        earlier = kept[plate, read.read]
+        earlier = kept[plate, read.read, hours_of(read)]
         if copy := next((one for one in earlier if _same(one, read)), None):
             copies += [read.origin.path] if copy.origin.path != read.origin.path else []
             continue
@@ -59,7 +63,7 @@ def reads_table(
         labels = [label for label in labels if label[1] in wanted]
     index = pl.int_range(len(labels), eager=True)
     owner = index.repeat_by(pl.Series([len(read.wells) for _, _, read in labels])).explode()
-    return pl.DataFrame(
+    table = pl.DataFrame(
         {
             "plate": pl.Series([plate for plate, _, _ in labels]).gather(owner),
             "well": [well for _, _, read in labels for well in read.wells],
@@ -67,6 +71,15 @@ def reads_table(
             "signal": pl.concat([read.signals for _, _, read in labels], rechunk=True),
         }
     )
+    hours = pl.Series(TIME, [hours_of(read) for _, _, read in labels], pl.Float64)
+    timed = table.with_columns(hours.gather(owner))
+    is_course = timed.select((pl.col(TIME).n_unique().over("plate", "read") > 1).any()).item()
+    if is_course and hours.has_nulls():
+        untimed = (plate for (plate, _, _), hour in zip(labels, hours, strict=True) if hour is None)
+        raise InputError(
+            f"Some reads state their time, and {listed(untimed)} do not. Give them apart."
+        )
+    return timed if is_course else table
 
 
 def _matching(wanted: str, names: set[str]) -> set[str]:

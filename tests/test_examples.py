@@ -79,12 +79,12 @@ def campaign_lab():
     return lab
 
 
-def fill_in_the_sheets():
+def fill_in_the_sheets(settings='[plate]\nbarcode_prefix = "KQD"\nwells = 96\n'):
     drugs = drug_sheet(campaign_lab()).with_columns(lot=pl.lit("L7"))
     samples = sample_sheet(campaign_lab())
     save(**{"screen/drugs": drugs, "screen/samples": samples, "samples": samples})
     isobole.write_table(drugs, "drugs.xlsx")
-    Path("screen/settings.toml").write_text('[plate]\nbarcode_prefix = "KQD"\nwells = 96\n')
+    Path("screen/settings.toml").write_text(settings)
 
 
 def run_the_plates():
@@ -108,7 +108,16 @@ def make_twelve_changes():
         isobole.exclude("screen", plate="KQD0001", column=column, reason="a test")
 
 
+def for_bench():
+    save(earlier=screen())
+    Path("screen").mkdir()
+    toml = re.search(r"```toml\n(.*?)```", (DOCS / "bench.md").read_text("utf-8"), re.DOTALL)
+    fill_in_the_sheets(toml[1])
+    Path("screen").rename("lab")
+
+
 INPUTS = {
+    "bench": for_bench,
     "synergy": for_synergy,
     "quality": for_quality,
     "follow-up": for_follow_up,
@@ -133,7 +142,8 @@ def undeclared(verb, written):
     """The columns of the files in `written` that are not as they are declared."""
     allowed = {"text": [pl.String], "number": [pl.Float64, pl.Int64], "flag": [pl.Boolean]}
     for path in written:
-        table = verb if path.parent == Path() else f"{verb}/{path.stem}"
+        name = "by_plate" if path.parent.name == "by_plate" else path.stem
+        table = verb if path.parent == Path() else f"{verb}/{name}"
         rows = (
             pl.read_csv(path, infer_schema_length=None)
             if path.suffix == ".csv"

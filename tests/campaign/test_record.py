@@ -203,7 +203,9 @@ def test_what_is_given_up_while_pending_leaves_the_pick_list(start, run, rows):
     cancelled = campaign.cancel(one)
     assert "rewritten" in str(cancelled)
     assert {row["Destination Plate Barcode"] for row in rows(picks)} == {other}
-    assert [path.name for path in (plan.folder / "by_plate").iterdir()] == ["pick_list_02.csv"]
+    assert [path.name for path in (plan.folder / "by_plate").iterdir()] == [
+        f"{plan.plates['plate'][1]}.csv"
+    ]
     campaign.undo(cancelled.change)
     assert picks.read_bytes() == original
     assert (plan.folder / "notes.txt").read_text() == "mine"

@@ -140,7 +140,9 @@ class Campaign:
         files: Annotated[
             Files,
             About(
-                "Reader files and Echo reports, or folders of them.", "[FILE]...", typed=list[Path]
+                "Reader files and dispensers' reports, or folders of them.",
+                "[FILE]...",
+                typed=list[Path],
             ),
         ] = (),
         *,
@@ -161,12 +163,12 @@ class Campaign:
         refilled: Annotated[Names, _names("Its source wells are full again.", "DRUG|all")] = (),
         read_options: ReadOptions,
     ) -> Outcome:
-        """Add reader files and Echo reports, later drugs and samples, or an earlier `screen`."""
+        """Add reader files and run reports, later drugs and samples, or an earlier `screen`."""
         reading = {name: value for name, value in vars(read_options).items() if value}
         paths = files_to_add(files)
         if not (paths or refilled) and drugs is None and samples is None and screen is None:
             raise InputError(
-                "Give reader files or Echo reports, ",
+                "Give reader files or dispensers' reports, ",
                 *(Option("drugs"), ", ", Option("samples"), " or ", Option("screen"), "."),
             )
         assigned = {arrivals.ANY_FILE: plate} if isinstance(plate, str) else plate or {}

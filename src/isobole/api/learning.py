@@ -115,7 +115,8 @@ def recommend(
     Candidates with a `plate` column are chosen as whole plates; with no candidates, every
     unmeasured condition is one. With nothing measured, the result is a first round. By default a
     round is 3 samples with 3 plates of 315 wells, or as much of that as the candidates allow.
-    `by`, `targets` and `controls` tell the `hits` strategy what a hit is.
+    `by`, `targets` and `controls` tell the `hits` strategy what a hit is. `wells` is a budget,
+    shared equally among the samples. With `per_sample` those are the targets, which may be new.
 
     With one number a pair, a round is 5% of every sample's pairs. A first round is 10%, laid out by
     `design`, and the `hits` strategy seeks values past `threshold`.

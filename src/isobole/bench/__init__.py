@@ -1,1 +1,1 @@
-"""From chosen conditions to liquid: layouts, dilutions, transfers and the files for the bench."""
+"""From chosen conditions to liquid: layouts, doses, and one module for each dispenser."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from heapq import nlargest
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from isobole.wells.levels import LEVEL_RATIO
 from isobole.wells.units import MICROMOLAR
 
 Drug = dict[str, Any]
+Recipe = tuple[Any, ...]
 Levels = Mapping[str, float]
 """The nL of each solvent that every well is filled to."""
 
@@ -34,8 +35,8 @@ RECIPES = pl.Schema(
 )
 """A treatment, and how to make it: `volume` nL of a source at `concentration`."""
 
-_STEP = 3.0
-_CURVE_DOSES = 8
+STEP = 3.0
+CURVE_DOSES = 8
 
 
 class Dosing(NamedTuple):
@@ -44,6 +45,15 @@ class Dosing(NamedTuple):
     positive: pl.DataFrame
     """The positive control's recipe; none where those wells get no cells."""
     levels: Levels
+
+
+class Nozzle(NamedTuple):
+    given: Callable[[str, float], float]
+    """The nL of a solvent that it gives when asked for so many; 0 if that is too little."""
+    dilutions: Sequence[float]
+    """The factors to try, in order."""
+    spare: float = 0.0
+    """The least backfill, for which the fullest well leaves room."""
 
 
 class Made(NamedTuple):
@@ -69,7 +79,7 @@ def in_droplets(
     drugs: Iterable[Drug], setup: Setup, earlier: Earlier, *, per_well: int = 2
 ) -> Dosing:
     """The fewest dilutions that the solvents' limits allow, and with those the least solvent."""
-    drugs, killers = list(drugs), _killers(setup)
+    drugs, deadly = list(drugs), killers(setup)
     by_solvent = defaultdict(list)
     for drug in drugs:
         by_solvent[drug["solvent"]].append(drug)
@@ -87,8 +97,8 @@ def in_droplets(
         caps = _shares(floors, fixed or max(least, room * per_well // 2), per_well)
         wants = [_fewest(one, cap) for one, cap in zip(choices, caps, strict=True)]
         caps = list(map(least_cap, wants, caps))
-        if solvent == DMSO and killers:
-            least = max(least, _choices(killers[0], setup, (), limit)[0][0].fewest_droplets)
+        if solvent == DMSO and deadly:
+            least = max(least, _choices(deadly[0], setup, (), limit)[0][0].fewest_droplets)
         level = max(least, sum(nlargest(per_well, caps)))
         levels[solvent] = level * droplet
         # Up to the level, solvent costs nothing: it would be backfilled anyway.
@@ -96,7 +106,7 @@ def in_droplets(
             made[drug["drug"]] = _rows(drug, one, cap, setup)
     positive = [
         row
-        for drug in killers
+        for drug in deadly
         for row in _rows(
             drug, _choices(drug, setup, (), 0)[0], round(levels[DMSO] / droplet), setup
         )
@@ -105,7 +115,7 @@ def in_droplets(
     return Dosing(_frame(rows), _frame(positive), {s: nl for s, nl in levels.items() if nl})
 
 
-def in_stamps(drugs: Iterable[Drug], setup: Setup) -> Dosing:
+def in_stamps(drugs: Sequence[Drug], setup: Setup) -> Dosing:
     """Every treatment has its own dilution, of which every well gets the same volume."""
     volume, droplet = setup.dispenser.stamp_nl, setup.dispenser.droplet_nl
     if not math.isclose(round(volume / droplet) * droplet, volume):
@@ -114,18 +124,70 @@ def in_stamps(drugs: Iterable[Drug], setup: Setup) -> Dosing:
             f"to {max(1, round(volume / droplet)) * droplet:g} in the settings."
         )
 
-    def stamped(drug: Drug, dose: float) -> tuple[Any, ...]:
-        dilution = drug["stock"] * volume / (dose * 1000 * setup.plate.volume_ul)
+    solvents = sorted({drug["solvent"] for drug in (*drugs, *killers(setup))})
+    return in_equal_volumes(drugs, setup, dict.fromkeys(solvents, volume), "of stamp_nl")
+
+
+def in_equal_volumes(drugs: Sequence[Drug], setup: Setup, volumes: Levels, why: str) -> Dosing:
+    """Each dose is the same nL of a dilution of its own, and a well takes two such volumes."""
+
+    def diluted(drug: Drug, dose: float) -> Recipe:
+        volume = volumes[drug["solvent"]]
+        dilution = volume / neat_volume(drug, dose, setup)
         if dilution < 1 - 1e-9:
-            raise _too_weak(drug, dose, f"the {volume:g} nL of stamp_nl")
+            raise _too_weak(drug, dose, f"the {volume:g} nL {why}")
         return _row(drug, dilution, volume, setup)
 
     recipes, positive = (
-        _frame([stamped(drug, dose) for drug in some for dose in _distinct(drug["doses"])])
-        for some in (drugs, _killers(setup))
+        _frame([diluted(drug, dose) for drug in some for dose in _distinct(drug["doses"])])
+        for some in (drugs, killers(setup))
     )
-    solvents = sorted({*recipes["solvent"], *positive["solvent"]})
-    return Dosing(recipes, positive, dict.fromkeys(solvents, 2 * volume))
+    return Dosing(recipes, positive, {solvent: 2 * nl for solvent, nl in volumes.items()})
+
+
+def in_any_volumes(
+    drugs: Sequence[Drug], setup: Setup, earlier: Earlier, per_well: int, nozzle: Nozzle
+) -> Dosing:
+    """For a dispenser with fine steps. Each dose comes from the first dilution that can give it.
+
+    That does not depend on the drug's other doses, so every round achieves the same ones.
+    """
+    tolerance = setup.dispenser.dose_tolerance_percent / 100
+
+    def made(drug: Drug) -> Iterator[Recipe]:
+        solvent, doses = drug["solvent"], _distinct(drug["doses"])
+        if doses[-1] > drug["stock"] / 10:
+            raise _too_weak(drug, doses[-1], "a tenth of the well")
+        room = (setup.nanolitres(min(map(setup.limit_percent, (solvent, DMSO)))) - nozzle.spare) / 2
+        for below, dose, above in zip([0, *doses], doses, [*doses[1:], math.inf], strict=False):
+            # Doses that lie close together must stay two.
+            gap = math.sqrt(min(above / dose, dose / below if below else math.inf) / LEVEL_RATIO)
+            neat, allowed = neat_volume(drug, dose, setup), min(tolerance, 1 - 1 / gap) + 1e-9
+            tried = ((f, nozzle.given(solvent, neat * f)) for f in nozzle.dilutions)
+            true = [(f, nl) for f, nl in tried if nl and abs(nl / (neat * f) - 1) <= allowed]
+            if not true:
+                raise InputError(
+                    f"No dilution of {drug['drug']} gives {dose:g} {drug['unit']} closely enough. "
+                    "Check the dose's unit, or raise the setting dose_tolerance_percent."
+                )
+            fitting = (one for one in true if one[0] == 1 or one[1] <= room)
+            yield _row(drug, *next(fitting, min(true, key=lambda one: one[1])), setup)
+
+    recipes, positive = (
+        _frame([row for drug in some for row in made(drug)]) for some in (drugs, killers(setup))
+    )
+    levels = {}
+    for solvent in sorted({*recipes["solvent"], *positive["solvent"]}):
+        tops = recipes.filter(solvent=solvent).group_by("drug").agg(pl.max("volume"))["volume"]
+        needed = max([sum(nlargest(per_well, tops)), *positive.filter(solvent=solvent)["volume"]])
+        kept = min(earlier.levels.get(solvent, 0), setup.nanolitres(setup.limit_percent(solvent)))
+        levels[solvent] = round(max(kept, needed + nozzle.spare), 6)
+    return Dosing(recipes, positive, levels)
+
+
+def neat_volume(drug: Drug, dose: float, setup: Setup) -> float:
+    """The nL of the stock that give a dose."""
+    return setup.nanolitres(100 * dose / drug["stock"])
 
 
 def check_levels(dosing: Dosing, levels: Levels, setup: Setup) -> None:
@@ -156,14 +218,14 @@ def for_curves(drug: Drug) -> Drug:
     doses, top = list(drug["doses"]), drug["top_dose"] or 0
     while top > 1.5 * drug["doses"][-1]:
         doses.append(top)
-        top /= _STEP
-    return with_doses(drug | {"doses": sorted(doses)}, max(_CURVE_DOSES, len(doses)))
+        top /= STEP
+    return with_doses(drug | {"doses": sorted(doses)}, max(CURVE_DOSES, len(doses)))
 
 
 def with_doses(drug: Drug, count: int) -> Drug:
     """With its highest `count` doses, continued downwards where it has fewer."""
     doses = drug["doses"][-count:]
-    lower = [float(f"{doses[0] / _STEP**n:.2g}") for n in range(count - len(doses), 0, -1)]
+    lower = [float(f"{doses[0] / STEP**n:.2g}") for n in range(count - len(doses), 0, -1)]
     return drug | {"doses": lower + doses}
 
 
@@ -176,7 +238,7 @@ def limit_nl(solvent: str, setup: Setup) -> float:
     return _droplets_in(setup.limit_percent(solvent), setup) * setup.dispenser.droplet_nl
 
 
-def _killers(setup: Setup) -> list[Drug]:
+def killers(setup: Setup) -> list[Drug]:
     controls = setup.controls
     drug = {
         "drug": controls.positive_name,
@@ -236,19 +298,19 @@ def _fewest(choices: list[tuple[Want, ...]], cap: int) -> tuple[Want, ...]:
     return min(possible, key=lambda wants: count(sources(wants, cap)))
 
 
-def _rows(drug: Drug, wants: tuple[Want, ...], cap: int, setup: Setup) -> list[tuple[Any, ...]]:
+def _rows(drug: Drug, wants: tuple[Want, ...], cap: int, setup: Setup) -> list[Recipe]:
     droplet = setup.dispenser.droplet_nl
     return [_row(drug, factor, n * droplet, setup) for factor, n in sources(wants, cap)]
 
 
-def _row(drug: Drug, dilution: float, volume: float, setup: Setup) -> tuple[Any, ...]:
+def _row(drug: Drug, dilution: float, volume: float, setup: Setup) -> Recipe:
     source = drug["stock"] / dilution
     dose = float(f"{source * volume / (1000 * setup.plate.volume_ul):.10g}")
     about = drug["unit"], drug["lot"], drug["solvent"]
     return drug["drug"], dose, *about, float(f"{source:.12g}"), dilution, volume
 
 
-def _frame(rows: list[tuple[Any, ...]]) -> pl.DataFrame:
+def _frame(rows: list[Recipe]) -> pl.DataFrame:
     return pl.DataFrame(rows, RECIPES, orient="row")
 
 

@@ -1,19 +1,33 @@
-"""What is particular to the Echo: its source plates' types and its pick lists."""
+"""The Echo: its source plates' types, its stamps and its pick lists."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from isobole.bench import echo_reports
+from isobole.bench.dosing import Dosing, Drug, Earlier, check_levels, in_droplets, in_stamps
+from isobole.bench.protocol import (
+    FREE,
+    SOURCES,
+    STAMPED,
+    Papers,
+    Reports,
+    refuse_formulas,
+    short_well,
+)
 from isobole.bench.setup import Setup
 from isobole.bench.solvents import DMSO, is_aqueous
+from isobole.bench.sources import Labware, label, source_plates, source_task, with_sources
+from isobole.bench.transfers import COLUMNS, PLACE, Supplies, backfilled, crossed, drug_transfers
 from isobole.errors import InputError, listed
-from isobole.io.cells.escaping import escaped
 from isobole.notices import note, warn
 from isobole.wells.addresses import PLATE_FORMATS, PlateFormat, rows_and_columns
+from isobole.wells.schema import TREATED
 
-DESTINATION = "Destination Plate Barcode"
+PICK_LIST = "pick_list.csv"
 
+_DESTINATION = "Destination Plate Barcode"
 _DROPLET_OF_525 = 25.0
 _ONLY_ON_525 = r"384PP_AQ_(BP|SP|SP_High)"
 _FAMILIES = {  # The first that a type's name starts with: its format, and least and most µL.
@@ -29,14 +43,88 @@ _FAMILIES = {  # The first that a type's name starts with: its format, and least
 }
 
 
-class Labware(NamedTuple):
-    """A source plate as this lab fills it. Volumes are in µL."""
+class Echo:
+    title, ending, layouts, least_backfill = "an Echo", ".csv", (FREE, STAMPED), 0.0
+    formats = tuple(PLATE_FORMATS)
+    instruction = f"Make the dilutions, fill the source wells, and run {PICK_LIST}."
+    reports: Reports | None = echo_reports
 
-    name: str
-    shape: PlateFormat
-    dead: float
-    full: float
-    most: float
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+
+    def dosing(self, drugs: Sequence[Drug], earlier: Earlier, layout: str, per_well: int) -> Dosing:
+        if layout == STAMPED:
+            return in_stamps(drugs, self._setup)
+        return in_droplets(drugs, self._setup, earlier, per_well=per_well)
+
+    def transfers(
+        self, wells: pl.DataFrame, dosing: Dosing, layout: str, supplies: Supplies
+    ) -> pl.DataFrame:
+        if layout == STAMPED:
+            transfers = _stamped(wells, dosing, supplies)
+        else:
+            transfers = backfilled(wells, dosing, self._setup)
+            transfers = with_sources(transfers, supplies, self._labware(transfers))
+        _check_sources(transfers, self._setup)
+        return transfers
+
+    def _labware(self, transfers: pl.DataFrame) -> dict[str, Labware]:
+        return {solvent: labware(solvent, self._setup) for solvent in transfers["solvent"].unique()}
+
+    def papers(
+        self, wells: pl.DataFrame, transfers: pl.DataFrame, files: Mapping[str, str]
+    ) -> Papers:
+        sources, picks = (
+            source_plates(transfers, self._labware(transfers)),
+            _pick_list(transfers, self._setup),
+        )
+        by_plate = picks.partition_by(_DESTINATION, as_dict=True)
+        texts = {
+            file: by_plate.get((plate,), picks[:0]).write_csv() for plate, file in files.items()
+        }
+        return Papers(
+            sources,
+            {SOURCES: sources},
+            {PICK_LIST: picks.write_csv()} | texts,
+            [source_task(sources)],
+        )
+
+
+def _stamped(wells: pl.DataFrame, dosing: Dosing, supplies: Supplies) -> pl.DataFrame:
+    """Each well gets the same well of a row plate and a column plate for each solvent."""
+    setup, drugs = supplies.setup, drug_transfers(wells, dosing)
+    check_levels(dosing, dosing.levels, setup)
+    controls, stamps = wells.filter(pl.col("role") != TREATED), []
+    volumes = dict.fromkeys(dosing.levels, setup.dispenser.stamp_nl)
+    for solvent, name, whole in crossed(wells, drugs, volumes):
+        start = f"R{supplies.round:02}-" + ("" if solvent == DMSO else f"{label(solvent)}-")
+        together = _on_stamps(whole, start + name)
+        treated = _on_stamps(whole.join(controls, PLACE, "anti"), start + name)
+        # Controls differ from plate to plate, which must not stop plates from sharing a stamp.
+        if 0 < treated["source_plate"].n_unique() < together["source_plate"].n_unique():
+            stamps += [
+                treated,
+                _on_stamps(whole.join(controls, PLACE, "semi"), start + "CONTROLS"),
+            ]
+        else:
+            stamps.append(together)
+    transfers = pl.concat(stamps).select(COLUMNS).sort("plate", "source_plate", "well")
+    for solvent in dosing.levels:
+        drawn = transfers.filter(solvent=solvent).group_by("source_plate", "source_well")
+        plate = labware(solvent, setup)
+        if drawn.agg(pl.sum("volume"))["volume"].gt(1000 * (plate.most - plate.dead)).any():
+            raise InputError(
+                f"A stamp's wells cannot hold enough in {plate.name}. Plan fewer copies."
+            )
+    return transfers
+
+
+def _on_stamps(transfers: pl.DataFrame, name: str) -> pl.DataFrame:
+    """Plates that get the very same share a source plate."""
+    contents = pl.format("{} {} {}", "well", "drug", pl.col("dose").fill_null(0))
+    number = contents.str.join("\n").over("plate").rank("dense").cast(pl.String)
+    placed = {"source_plate": name + number, "source_well": pl.col("well")}
+    return transfers.sort(PLACE).with_columns(**placed, prepared=True)
 
 
 def labware(solvent: str, setup: Setup) -> Labware:
@@ -59,7 +147,7 @@ def _plate_type(solvent: str, setup: Setup) -> str:
     return (dispenser.aqueous_plate_type or usual) if is_aqueous(solvent) else ""
 
 
-def check_sources(transfers: pl.DataFrame, setup: Setup) -> None:
+def _check_sources(transfers: pl.DataFrame, setup: Setup) -> None:
     """Refuse what the Echo could not dispense, before anything is recorded."""
     types = {s: labware(s, setup) for s in transfers["solvent"].unique().sort()}
     for solvent, plate in types.items():
@@ -107,7 +195,7 @@ def _check_type(solvent: str, plate: Labware, setup: Setup) -> None:
         )
 
 
-def pick_list(transfers: pl.DataFrame, setup: Setup) -> pl.DataFrame:
+def _pick_list(transfers: pl.DataFrame, setup: Setup) -> pl.DataFrame:
     """The Echo's columns, then four that let anyone work out every dose from this file alone."""
     dispenser, volume = setup.dispenser, pl.col("volume")
     most = max(1, int(dispenser.largest_transfer_nl / dispenser.droplet_nl)) * dispenser.droplet_nl
@@ -116,9 +204,9 @@ def pick_list(transfers: pl.DataFrame, setup: Setup) -> pl.DataFrame:
     columns = {
         "Source Plate Barcode": pl.col("source_plate"),
         "Source Plate Type": pl.col("solvent").replace(types),
-        "Source Well": _short("source_well"),
-        DESTINATION: pl.col("plate"),
-        "Destination Well": _short("well"),
+        "Source Well": short_well("source_well"),
+        _DESTINATION: pl.col("plate"),
+        "Destination Well": short_well("well"),
         "Transfer Volume": (volume - most * pl.col("piece")).clip(upper_bound=most).round(6),
         "Sample Name": pl.col("drug"),
         "Source Concentration": pl.col("concentration"),
@@ -130,18 +218,3 @@ def pick_list(transfers: pl.DataFrame, setup: Setup) -> pl.DataFrame:
     for column in picks.select(pl.col(pl.String)):
         refuse_formulas(column)
     return picks
-
-
-def refuse_formulas(names: pl.Series) -> None:
-    """A dispenser reads its files literally, so they cannot escape a name as other files do."""
-    names = names.drop_nulls().unique(maintain_order=True)
-    if risky := names.filter((escaped(names) != names) | names.str.contains("[\r\n]")).to_list():
-        raise InputError(
-            f"{listed(map(repr, risky))} cannot go in a dispenser's file: a spreadsheet would take "
-            "it for a formula. Use a name on one line that does not start with =, +, - or @."
-        )
-
-
-def _short(column: str) -> pl.Expr:
-    """A01 as A1."""
-    return pl.col(column).str.replace(r"^([A-Z]+)0", "${1}")

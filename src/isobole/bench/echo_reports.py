@@ -1,5 +1,7 @@
 """The Echo's transfer reports, set against the pick list."""
 
+import re
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,14 +11,31 @@ from isobole.errors import InputError, listed
 from isobole.io.cells.opening import HDF5, open_sheets, reading, signature
 from isobole.io.cells.sheets import Row
 from isobole.io.tables.headers import key
+from isobole.io.tools.dispensers import read_transfers
 
+_XML_REPORT = re.compile(rb"<(transfer|printmap|platesurvey|report)[\s>]", re.IGNORECASE)
 _UNNAMED = (
     r"(?i)^source\s*(plate)?\s*\[?\d*\]?$"  # The Echo's own name for a plate with no barcode.
 )
 
 
-def is_transfer_report(path: Path) -> bool:
+def is_report(path: Path) -> bool:
+    with reading(path):
+        signature(path)
+        with path.open("rb") as file:
+            if _XML_REPORT.search(file.read(2048)):
+                raise InputError(
+                    "This is one of the Echo's XML files. In the Echo's software, export the run's "
+                    "transfer report as CSV, with both its exceptions and its details, and with "
+                    "the columns Destination Plate Barcode, Destination Well, Source Well, "
+                    "Transfer Volume and Actual Volume. Add that file instead.",
+                    kind="echo-xml",
+                )
     return any("destinationwell" in map(key, row) for row in _head(path))
+
+
+def listed_in(path: Path, planned: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+    return read_transfers(path).with_columns(pl.col("plate").fill_null(path.name))
 
 
 def run_of(path: Path) -> str:
@@ -38,9 +57,7 @@ def _head(path: Path) -> list[Row]:
         return [row for sheet in sheets for row in sheet.head]
 
 
-def matched_transfers(
-    report: pl.DataFrame, planned: pl.DataFrame, excluded: pl.DataFrame
-) -> pl.DataFrame:
+def matched(report: pl.DataFrame, planned: pl.DataFrame, excluded: pl.DataFrame) -> pl.DataFrame:
     """Each planned transfer that the report lists, with the nL `listed` and `given`.
 
     If any came from another plate than was planned, a column `drawn_from` names it.

@@ -55,6 +55,18 @@ def reagent_totals(sources: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
     return totals.filter(pl.col("total_ul") > 0).sort("reagent")
 
 
+def liquid_name(drug: str, dilution: float | None, joint: str = " ") -> str:
+    """As on the tube."""
+    return f"{drug}{joint}{_name(dilution)}" if dilution and dilution > 1 + 1e-9 else drug
+
+
+def liquid_names(joint: str = " ") -> pl.Expr:
+    """For a table with few rows."""
+    return pl.struct("drug", "dilution").map_elements(
+        lambda row: liquid_name(row["drug"], row["dilution"], joint), pl.String
+    )
+
+
 def _chain(needed: dict[float, float]) -> Iterator[tuple[float, float, float, float]]:
     """Each tube is made from the stock, or from a tube of 1:100, 1:10,000 and so on."""
     wanted, made = defaultdict(float, needed), []
@@ -79,4 +91,4 @@ def _volumes(factor: float, total: float) -> tuple[float, float]:
 
 
 def _name(factor: float) -> str:
-    return f"1:{factor:,.9g}" if factor >= 1e4 else f"1:{factor:.5g}"
+    return f"1:{factor:,.0f}" if factor >= 1e4 else f"1:{factor:.5g}"

@@ -14,6 +14,12 @@ def setting(default: Any, comment: str, **limits: Any) -> Any:
     return Field(default, description=comment, **limits)
 
 
+def _only(kind: str, default: Any, comment: str, **limits: Any) -> Any:
+    """A setting that one kind of dispenser uses."""
+    start = {"echo": "On an Echo", "idot": "On an I.DOT", "hand": "By hand"}[kind]
+    return setting(default, f"{start}: {comment}", json_schema_extra={"kinds": [kind]}, **limits)
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -47,28 +53,49 @@ class Controls(Section):
     reference: int = setting(4, "Single agents repeated on every plate, to measure drift.", ge=0)
 
 
-class Dispenser(Section):
-    droplet_nl: float = setting(2.5, "2.5 on the Echo 550, 555, 650 and 655; 25 on the 525.", gt=0)
-    largest_transfer_nl: float = setting(500.0, "A larger transfer is split.", gt=0)
-    dose_tolerance_percent: float = setting(
-        10.0, "A source is diluted where whole droplets would miss a dose by more.", gt=0
+class Dispensing(Section):
+    kind: Literal["echo", "d300e", "idot", "hand"] = setting(
+        "echo",
+        'What fills the plates: "echo", "d300e", "idot", or "hand" for a multichannel pipette.',
     )
     dmso_limit_percent: float = setting(0.5, "The most DMSO that the cells tolerate.", gt=0)
-    source_wells: Literal[96, 384, 1536] = setting(
-        384, "The source plates' format, where their type does not tell."
+    dose_tolerance_percent: float = setting(
+        10.0, "A stock is diluted where the dispenser would miss a dose by more.", gt=0
     )
-    source_volume_ul: float = setting(
-        50.0, "What a full source well holds, unless the drug sheet says.", gt=0
+    most_steps: int = _only(
+        "hand",
+        0,
+        "the most pipetting steps for a plate. If 0, 60 on 96 wells and 200 on 384.",
+        ge=0,
     )
-    dead_volume_ul: float = setting(15.0, "What cannot be drawn from a source well.", ge=0)
-    dmso_plate_type: str = setting(
-        "384PP_DMSO2", "The Echo's calibration for DMSO: check it against your instrument's list."
+    idot_plate_type: Literal["S.60 Plate", "S.100 Plate", "S.200 Plate"] = _only(
+        "idot", "S.100 Plate", 'the source plates, "S.60 Plate", "S.100 Plate" or "S.200 Plate".'
     )
-    aqueous_plate_type: str = setting(
-        "", "And for water, saline and buffers. If empty, 384PP_AQ_BP2, or on the 525 384PP_AQ_BP."
+    droplet_nl: float = _only(
+        "echo", 2.5, "the droplet. 2.5 on the 550, 555, 650 and 655; 25 on the 525.", gt=0
     )
-    stamp_nl: float = setting(
-        100.0, "For stamped plates, the volume from each of the row and column plates.", gt=0
+    largest_transfer_nl: float = _only("echo", 500.0, "a larger transfer is split.", gt=0)
+    source_wells: Literal[96, 384, 1536] = _only(
+        "echo", 384, "the source plates' format, where their type does not tell."
+    )
+    source_volume_ul: float = _only(
+        "echo", 50.0, "what a full source well holds, unless the drug sheet says.", gt=0
+    )
+    dead_volume_ul: float = _only("echo", 15.0, "what cannot be drawn from a source well.", ge=0)
+    dmso_plate_type: str = _only(
+        "echo", "384PP_DMSO2", "the calibration for DMSO. Check it against your instrument's list."
+    )
+    aqueous_plate_type: str = _only(
+        "echo",
+        "",
+        "the calibration for water, saline and buffers. If empty, 384PP_AQ_BP2, or on the 525 "
+        "384PP_AQ_BP.",
+    )
+    stamp_nl: float = _only(
+        "echo",
+        100.0,
+        "for stamped plates, the volume from each of the row and column plates.",
+        gt=0,
     )
 
 
@@ -80,7 +107,7 @@ class Solvent(Section):
 class Setup(Section):
     plate: Plate = Plate()
     controls: Controls = Controls()
-    dispenser: Dispenser = Dispenser()
+    dispenser: Dispensing = Dispensing()
     solvents: dict[str, Solvent] = setting(
         {},
         f"Solvents other than DMSO are limited to {_AQUEOUS_LIMIT:g}% of a well if they are "
@@ -91,6 +118,9 @@ class Setup(Section):
     def percent(self, nanolitres: Any) -> Any:
         """Of a well."""
         return nanolitres / (10 * self.plate.volume_ul)
+
+    def nanolitres(self, percent: float) -> float:
+        return percent * 10 * self.plate.volume_ul
 
     def solvent(self, name: str) -> Solvent:
         own = {solvent_name(key).lower(): value for key, value in self.solvents.items()}

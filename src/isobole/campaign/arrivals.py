@@ -1,14 +1,16 @@
 """Taking in reader files and transfer reports. Each returns what it did."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from isobole.bench.echo_reports import is_transfer_report, matched_transfers, run_of
+from isobole.bench import echo_reports
+from isobole.bench.dispensers import reader_of
+from isobole.bench.protocol import Reports
 from isobole.campaign.measured import Measured
 from isobole.campaign.read_times import hours_of, kinds_of_read
 from isobole.campaign.record import Record
@@ -18,7 +20,6 @@ from isobole.io.options import ReadOptions
 from isobole.io.parts import PlateRead
 from isobole.io.plates.reads_table import plate_names
 from isobole.io.recognition import parts_of_file
-from isobole.io.tools.dispensers import read_transfers
 from isobole.notices import note, warn
 from isobole.remedies import Command, Option
 from isobole.wells.addresses import rows_and_columns
@@ -51,8 +52,8 @@ class Arrivals:
     def take(self, paths: Sequence[Path], *, day: date, skip_unknown: bool) -> list[str]:
         lines = []
         for path in paths:
-            if is_transfer_report(path):
-                lines += self._take_report(path)
+            if reader := reader_of(path):
+                lines += self._take_report(path, reader)
             else:
                 self._take_reads(path)
         if self._strangers and not skip_unknown:
@@ -136,7 +137,7 @@ class Arrivals:
         reads = [part for part in parts if isinstance(part, PlateRead)]
         if not reads:
             raise InputError(
-                f"{path}: This is no plate reader's export or Echo transfer report. Add an earlier "
+                f"{path}: This is no plate reader's export or dispenser's report. Add an earlier "
                 "screen with ",
                 Option("screen"),
                 ", and a drug sheet with ",
@@ -196,8 +197,8 @@ class Arrivals:
             raise InputError(f"{plate} was cancelled. If it was run after all, undo that first.")
         return about
 
-    def _take_report(self, path: Path) -> list[str]:
-        report = read_transfers(path).with_columns(pl.col("plate").fill_null(path.name))
+    def _take_report(self, path: Path, reader: Reports) -> list[str]:
+        report = reader.listed_in(path, lambda: self._planned(self._record["rounds"]["round"]))
         plates = {name: self._plate(name, [name]) for name in report["plate"].unique().sort()}
         self._strangers += [f"{path} (barcode {n})" for n, plate in plates.items() if not plate]
         report = report.with_columns(pl.col("plate").replace(plates)).drop_nulls("plate")
@@ -206,11 +207,9 @@ class Arrivals:
             return []
         with located(path):
             rounds = {self._about(plate)["round"] for plate in report["plate"].unique()}
-            names = self._record["rounds"].filter(pl.col("round").is_in(rounds))["transfers"]
-            planned = pl.concat(map(self._record.stored, names))
             excluded = self._measured.everything.drop_nulls("excluded")
-            matched = matched_transfers(report, planned, excluded)
-        name, run = self._change.store(matched), run_of(path)
+            matched = reader.matched(report, self._planned(rounds), excluded)
+        name, run = self._change.store(matched), reader.run_of(path)
         if any(name == known and run == self._run(*rest) for known, *rest in self._reports):
             unsure = " It has no Run ID or time that would show it to be of a second run."
             note(
@@ -227,8 +226,14 @@ class Arrivals:
             f"fell short{', and their wells have the doses really given' * bool(len(short))}."
         ]
 
+    def _planned(self, rounds: Iterable[int]) -> pl.DataFrame:
+        names = self._record["rounds"].filter(pl.col("round").is_in(list(rounds)))["transfers"]
+        return pl.concat(map(self._record.stored, names))
+
     def _run(self, original: str, run: str | None) -> str:
         """Format 1 did not record the run, but kept the file."""
         if run is not None:
             return run
-        return next(map(run_of, (self._record.folder / "originals").glob(f"{original}*")), "")
+        return next(
+            map(echo_reports.run_of, (self._record.folder / "originals").glob(f"{original}*")), ""
+        )

@@ -50,10 +50,14 @@ def rewrite(change: Change, measured: Measured) -> list[str]:
     for number, off in outdated(measured):
         about = record["rounds"].filter(round=number).row(0, named=True)
         wells, transfers = record.stored(about["wells"]), record.stored(about["transfers"])
-        names, folder = files_of_round(wells, transfers), round_folder(record.folder, number)
+        settings = _settings_at(record, about["change"])
+        names, folder = (
+            files_of_round(wells, transfers, settings),
+            round_folder(record.folder, number),
+        )
         staged = change.stage_round(number, replacing=True)
         left = transfers.join(off, PLACE, "anti", maintain_order="left")
-        write_round(staged, _emptied(wells, off), left, _settings_at(record, about["change"]))
+        write_round(staged, number, _emptied(wells, off), left, settings)
         archive = f"before-change-{change.number}.zip"
         with zipfile.ZipFile(
             staged / archive, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False

@@ -21,7 +21,7 @@ from isobole.notices import Noted, warn
 from isobole.quality.faults import COLUMN, ROW
 from isobole.remedies import Command
 
-_NOT_IN_THE_WELL = {"top_dose", "volume_ul", "aliases", "mechanism", "role"}
+_NOT_IN_THE_WELL = {"top_dose", "volume_ul", "aliases", "mechanism", "role", "arrives"}
 _SAID_ELSEWHERE = "^(Z'|stripe|looks rotated|$)"
 
 

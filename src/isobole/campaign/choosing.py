@@ -9,8 +9,9 @@ import polars as pl
 
 from isobole.bench.layouts import CHOSEN, FORCED, SINGLE, Well
 from isobole.design.candidates import is_among
-from isobole.design.constraints import Pair
-from isobole.design.protocol import Strategy
+from isobole.design.constraints import Constraints, Pair
+from isobole.design.grids import series_grids
+from isobole.design.protocol import Options, Strategy
 from isobole.design.rounds import RoundPlanner, RoundSize
 from isobole.design.stamping import Stamp
 from isobole.errors import InputError, listed
@@ -43,6 +44,7 @@ class Chooser:
     """Samples that the objective may name."""
     forced: Sequence[Pair]
     banned: Sequence[Pair]
+    constraints: Constraints
     strategy: Strategy
     objective: Objective
     fit: Callable[[], Posterior]
@@ -99,12 +101,13 @@ class Chooser:
             treatments=self._recipe > 0,
             banned=self.banned,
             planned_anyway=self.forced,
+            anchors=self.constraints.anchored(self._space),
         )
 
-    def free(self, count: int, room: int) -> dict[str, list[Well]]:
+    def free(self, count: int, room: int, most_singles: int) -> dict[str, list[Well]]:
         """Up to `room` wells for each of `count` samples, the most needed first.
 
-        Forced pairs come first, then the single agents that a sample lacks.
+        Forced pairs come first, then the single agents that a sample lacks, top doses first.
         """
         space, ready = self._space, self._space.find_samples(self.ready)
         forced, used = self._wells(self._matrices(self.forced), FORCED), np.sort(self._used.keys)
@@ -112,12 +115,17 @@ class Chooser:
             raise InputError(
                 f"The forced pairs need {len(forced)} wells of each sample, and there are {room}. "
                 "Raise ",
-                *(Option("plates_per_sample"), "."),
+                *(Option("plates_per_sample"), " or ", Option("wells"), "."),
             )
         wells = {}
         for k in ready.tolist():
             singles = Conditions.of(space, k, NO_DRUG, self._treatments)
-            wells[k] = forced + self._wells(singles[~is_among(singles.keys, used)], SINGLE)
+            singles = singles[~is_among(singles.keys, used)]
+            if len(singles) > most_singles:
+                drug = space.drug[singles.second]
+                from_top = np.searchsorted(drug, drug, "right") - np.arange(len(drug))
+                singles = singles[np.argsort(from_top, kind="stable")[:most_singles]]
+            wells[k] = forced + self._wells(singles, SINGLE)
         # A sample with no data at all is served first.
         new = [k for k in wells if k not in self._used.sample]
         chosen = self._fill(wells, new, min(count, len(new)), room)
@@ -153,15 +161,25 @@ class Chooser:
         return [Well(int(first), int(second), purpose) for first, second in pairs]
 
     def stamped(
-        self, size: RoundSize, shape: tuple[int, int]
+        self, size: RoundSize, shape: tuple[int, int], *, in_series: bool
     ) -> list[tuple[str, Integers, Integers]]:
         """Each plate's sample, rows and columns. Forced pairs take one of each sample's plates."""
         space, ready = self._space, self._space.find_samples(self.ready)
         planner = self._planner(ready)
         stamps, each = [], size.plates_per_sample - bool(self.forced)
         if each and planner.situation.candidates.counts.any():
-            options, offered = planner.stamps(shape, single_agents=True)
+            # Stamps dealt at random would cross the library with itself.
+            if in_series or self.constraints.anchors:
+                options, offered = series_grids(planner, shape, each)
+            else:
+                options, offered = planner.stamps(shape, single_agents=True)
             plates = np.bincount(options.sample, minlength=1)
+            new = np.setdiff1d(np.flatnonzero(plates), self._used.sample)
+            if in_series and len(new) >= size.samples:  # A sample with no data is served first.
+                offered = [stamp for stamp in offered if stamp.sample in new]
+                own = np.flatnonzero(np.isin(options.sample, new)).tolist()
+                options = Options.plates(space, [options[n] for n in own])
+                plates = np.bincount(options.sample)
             if possible := RoundSize(size.samples, each).within(plates):
                 stamps = [offered[plate.option] for plate in planner.plates(options, possible)]
         if self.forced:
@@ -179,8 +197,9 @@ class Chooser:
         if len(rows) > shape[0] or len(columns) > shape[1] or planner.clashes(rows, columns).any():
             raise InputError(
                 f"{listed(map('+'.join, self.forced))} do not fit on one stamp of {shape[0]} x "
-                f"{shape[1]} without a banned pair. Force fewer, or use ",
-                *(Option("layout", "free"), "."),
+                f"{shape[1]} without a banned pair or one that lacks an anchor. Force fewer, or "
+                "plan their matrices with ",
+                *(Option("confirm"), "."),
             )
         spare = planner.situation.stream("forced").permutation(
             np.setdiff1d(self._treatments, [*rows, *columns])

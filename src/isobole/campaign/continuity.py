@@ -6,6 +6,7 @@ import polars as pl
 
 from isobole.bench.dosing import Earlier, Levels, Made
 from isobole.bench.layouts import Patterns
+from isobole.bench.protocol import STAMPED
 from isobole.campaign.measured import COMBINATIONS, Measured
 from isobole.campaign.record import Record
 from isobole.errors import listed
@@ -16,7 +17,7 @@ from isobole.wells.schema import NEGATIVE, POSITIVE
 def earlier_dosing(record: Record, *, firm: bool) -> Earlier:
     """The last round of combinations sets the levels; until there is one, the last round."""
     run = record.plates.filter(~pl.col("cancelled"))
-    rounds = record["rounds"].filter(layout="free").join(run, "round", "semi")
+    rounds = record["rounds"].filter(pl.col("layout") != STAMPED).join(run, "round", "semi")
     rounds = rounds.sort(pl.col("kind") == COMBINATIONS, "round", descending=True)
     if rounds.is_empty():
         return Earlier()
@@ -46,7 +47,7 @@ def point_out_new_levels(record: Record, levels: Levels) -> None:
     moved = [
         f"{percent(now):.3g}% {solvent} in place of {percent(then):.3g}%"
         for solvent in sorted({*levels, *earlier.levels})
-        if (now := levels.get(solvent, 0)) != (then := earlier.levels.get(solvent, 0))
+        if abs((now := levels.get(solvent, 0)) - (then := earlier.levels.get(solvent, 0))) > 1e-6
     ]
     if moved and earlier.settled:
         warn(

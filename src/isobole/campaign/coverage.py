@@ -21,6 +21,9 @@ def condition_counts(measured: Measured) -> dict[str, int]:
     record = measured.record
     sizes = dict(_active(record).select("drug", pl.col("doses").list.len()).iter_rows())
     pairs = (sum(sizes.values()) ** 2 - sum(size**2 for size in sizes.values())) // 2
+    if anchors := record.constraints.anchors:
+        anchored = sum(sizes.get(drug, 0) for drug in anchors)
+        pairs = anchored * (sum(sizes.values()) - anchored)
     pairs -= sum(sizes.get(a, 0) * sizes.get(b, 0) for a, b in _banned(record).iter_rows())
     possible = pairs * len(record.samples.filter(~pl.col("retired")))
     return {"measured": done, "pending": both - done, "candidates": possible - both}
@@ -50,7 +53,16 @@ def _active(record: Record) -> pl.DataFrame:
 
 def _banned(record: Record) -> pl.DataFrame:
     pairs = [sorted(pair) for pair in record.constraints.banned if pair[0] != pair[1]]
-    return pl.DataFrame(pairs, dict.fromkeys(_PAIR, pl.String), orient="row").unique()
+    return (
+        pl.DataFrame(pairs, dict.fromkeys(_PAIR, pl.String), orient="row")
+        .filter(_is_anchored(record))
+        .unique()
+    )
+
+
+def _is_anchored(record: Record) -> pl.Expr:
+    first, second = (pl.col(drug).is_in(record.constraints.anchors) for drug in _PAIR)
+    return first != second if record.constraints.anchors else pl.lit(True)
 
 
 def _pair_sizes(record: Record) -> pl.DataFrame:
@@ -65,6 +77,7 @@ def _pair_sizes(record: Record) -> pl.DataFrame:
             drug2="drug_right",
             possible=samples * pl.col("doses").cast(pl.Int64) * pl.col("doses_right"),
         )
+        .filter(_is_anchored(record))
         .join(_banned(record), _PAIR, "anti")
     )
 
@@ -85,4 +98,4 @@ def _in_library(wells: pl.DataFrame, record: Record) -> pl.DataFrame:
         wells = wells.join(nearest, [drug, dose]).drop(dose).rename({"listed": dose})
     swapped = wells.select("sample", drug1="drug2", drug2="drug1", dose1="dose2", dose2="dose1")
     ordered = pl.concat([wells, swapped]).filter(pl.col("drug1") < pl.col("drug2"))
-    return ordered.unique().join(_banned(record), _PAIR, "anti")
+    return ordered.filter(_is_anchored(record)).unique().join(_banned(record), _PAIR, "anti")

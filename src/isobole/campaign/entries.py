@@ -22,6 +22,8 @@ RETIRED, WITHOUT, REFILLED, WHOLE = "retired", "without", "refilled", "whole"
 TYPED_UNIT = "typed_unit"
 """The units in which an edit's doses were typed. It changes only how a report shows them."""
 
+ANCHOR, LIBRARY, ONCE = "anchor", "library", "once"
+
 SCHEMAS = {
     "drug": pl.Schema(
         [
@@ -29,12 +31,14 @@ SCHEMAS = {
             *((name, pl.Float64) for name in ("stock", "top_dose", "volume_ul")),
             *((name, pl.List(pl.String)) for name in ("aliases", "source_wells")),
             ("doses", pl.List(pl.Float64)),
-            ("mechanism", pl.String),
+            *((name, pl.String) for name in ("mechanism", "role")),
             ("filled", pl.Int64),
             (RETIRED, pl.Boolean),
         ]
     ),
-    "sample": pl.Schema({"sample": pl.String, "role": pl.String, RETIRED: pl.Boolean}),
+    "sample": pl.Schema(
+        {"sample": pl.String, "role": pl.String, "arrives": pl.String, RETIRED: pl.Boolean}
+    ),
 }
 _DEFAULTS: dict[str, Entry] = {
     "drug": {"solvent": DMSO, "aliases": [], "source_wells": []},

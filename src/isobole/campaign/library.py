@@ -24,9 +24,9 @@ from isobole.wells.units import MICROGRAMS_PER_ML, MICROMOLAR
 SHOWN = {
     "drug": (
         *("stock", "doses", "top_dose", "solvent", "lot", "source_plate", "source_wells"),
-        *("volume_ul", "aliases", "mechanism", RETIRED),
+        *("volume_ul", "aliases", "mechanism", "role", RETIRED),
     ),
-    "sample": ("role", RETIRED),
+    "sample": ("role", "arrives", RETIRED),
 }
 
 _MOST_TOLD = 20

@@ -8,10 +8,11 @@ from string import ascii_uppercase
 
 import polars as pl
 
-from isobole.bench.echo import check_sources
+from isobole.bench.dispensers import dispenser_of
 from isobole.bench.layouts import placed_wells
 from isobole.bench.paperwork import barcode_list, write_round
-from isobole.bench.transfers import Supplies, free_transfers, stamped_transfers, with_contents
+from isobole.bench.protocol import STAMPED
+from isobole.bench.transfers import Supplies, with_contents
 from isobole.campaign.continuity import levels_in, point_out_new_levels
 from isobole.campaign.designs import Design
 from isobole.campaign.measured import COMBINATIONS, CONFIRMATION, Measured
@@ -35,11 +36,13 @@ class Plan(Noted):
     round: int
     kind: str
     folder: Path
-    """Holds the plate map, barcodes, pick lists, source plates, dilutions and reagent totals."""
+    """Holds `bench.html`, the plate map, the dilutions and the dispenser's files."""
     plates: pl.DataFrame
     wells: pl.DataFrame
     solvents: dict[str, float]
     """The percent of each in every well."""
+    instruction: str
+    """What to do with the files."""
 
     def __repr__(self) -> str:
         solvents = listed(f"{percent:.3g}% {name}" for name, percent in self.solvents.items())
@@ -71,24 +74,24 @@ def record_round(
     number = len(record["rounds"]) + 1
     wells = placed_wells(design.plates, _barcodes(record, len(design.plates), barcodes), settings)
     supplies = Supplies(settings, number, record.drugs, _drawn(record))
-    transferred = stamped_transfers if design.stamped else free_transfers
-    transfers = transferred(wells, design.dosing, supplies)
-    check_sources(transfers, settings)
-    solvents = {solvent: settings.percent(nl) for solvent, nl in levels_in(transfers).items()}
-    if kind == COMBINATIONS and not design.stamped:
-        point_out_new_levels(record, design.dosing.levels)
+    dispenser = dispenser_of(settings)
+    transfers = dispenser.transfers(wells, design.dosing, design.layout, supplies)
+    levels = levels_in(transfers)
+    solvents = {solvent: settings.percent(nl) for solvent, nl in levels.items()}
+    if kind == COMBINATIONS and design.layout != STAMPED:
+        point_out_new_levels(record, levels)
     day = pl.format(" day {}", "replicate") if kind == CONFIRMATION else pl.lit("")
     wells = with_contents(wells, transfers, settings).with_columns(
         pl.col("replicate").cast(pl.String), batch=f"round {number}" + day
     )
     wells = _with_forecast(wells, measured.usable, forecaster)
-    write_round(change.stage_round(number), wells, transfers, settings)
-    plates = barcode_list(wells, transfers)
+    write_round(change.stage_round(number), number, wells, transfers, settings)
+    plates = barcode_list(wells, transfers, settings)
     change.add(
         "rounds",
         round=number,
         kind=kind,
-        layout="stamped" if design.stamped else "free",
+        layout=design.layout,
         seed=seed,
         exposure_hours=settings.plate.exposure_hours,
         wells=change.store(wells),
@@ -97,7 +100,8 @@ def record_round(
     )
     for plate in plates.iter_rows(named=True):
         change.add("plates", **plate, round=number)
-    return Plan(number, kind, round_folder(record.folder, number), plates, wells, solvents)
+    folder = round_folder(record.folder, number)
+    return Plan(number, kind, folder, plates, wells, solvents, dispenser.instruction)
 
 
 def _drawn(record: Record) -> dict[tuple[str, str], float]:

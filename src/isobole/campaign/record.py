@@ -10,7 +10,7 @@ from typing import Self
 import polars as pl
 
 from isobole.bench.solvents import DMSO
-from isobole.campaign.entries import Edit, Entries, edits_in
+from isobole.campaign.entries import ANCHOR, ONCE, Edit, Entries, edits_in
 from isobole.campaign.settings import BEFORE_GOALS, SETTINGS_FILE, Settings
 from isobole.campaign.store import Change, Rows, digest, read_stored
 from isobole.design.constraints import Constraints
@@ -133,9 +133,16 @@ class Record:
             doses[drug] |= dict.fromkeys(own, True)
         return Constraints(
             banned=list(map(self.pair, self.settings.rounds.banned)),
-            retired_samples=self.samples.filter("retired")["sample"].to_list(),
+            retired_samples=[*self.samples.filter("retired")["sample"], *self.used_up],
+            anchors=self.drugs.filter(role=ANCHOR)["drug"].to_list(),
             doses={drug: own for drug, own in doses.items() if not all(own.values())},
         )
+
+    @cached_property
+    def used_up(self) -> list[str]:
+        """The samples that arrive once, and have been given plates."""
+        plated = self.plates.filter(~pl.col("cancelled"))
+        return self.samples.filter(arrives=ONCE).join(plated, "sample", "semi")["sample"].to_list()
 
     @cached_property
     def reads(self) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from isobole.campaign.measured import (
     SINGLE_AGENTS,
     VEHICLE,
 )
-from isobole.design.protocol import STRATEGIES_HELP, Strategy
+from isobole.design.protocol import PER_SAMPLE_HELP, STRATEGIES_HELP, WELLS_HELP, Strategy
 from isobole.errors import InputError, choose, require_at_least
 from isobole.io.options import FilePath
 from isobole.models.options import Fitting
@@ -35,6 +35,8 @@ class RoundRequest(Fitting):
     ] = ()
     samples: Annotated[int | None, About("Choose this many of them.", "K")] = None
     plates_per_sample: Annotated[int | None, About("Plates for each.", "N")] = None
+    wells: Annotated[int | None, About(WELLS_HELP, "N")] = None
+    per_sample: Annotated[bool, About(PER_SAMPLE_HELP)] = False
     kind: Annotated[
         str | None, About("combinations, single-agents, vehicle or day-0.", "NAME", "combinations")
     ] = None
@@ -57,7 +59,7 @@ class RoundRequest(Fitting):
     strategy: Annotated[str | Strategy | None, About(STRATEGIES_HELP, "NAME", typed=str)] = None
 
     def __post_init__(self) -> None:
-        counts = ("samples", "plates_per_sample", "replicates", "confirm_top")
+        counts = ("samples", "plates_per_sample", "wells", "replicates", "confirm_top")
         require_at_least(1, **{name: getattr(self, name) for name in counts})
         choose("kind of round", self.chosen_kind, _KINDS)
         choose("layout", self.layout or "free", {"free": None, "stamped": None})
@@ -69,9 +71,10 @@ class RoundRequest(Fitting):
         only_there = (
             self.force or self.samples or self.plates_per_sample or self.layout == "stamped"
         )
-        if only_there and self.chosen_kind != COMBINATIONS:
+        if (only_there or self.per_sample) and self.chosen_kind != COMBINATIONS:
             raise InputError(
                 *(Option("force"), ", ", Option("samples"), ", ", Option("plates_per_sample")),
+                *(", ", Option("per_sample")),
                 " and stamping are for rounds of combinations. Name this round's samples with ",
                 *(Option("ready"), "."),
             )

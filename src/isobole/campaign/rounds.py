@@ -8,7 +8,9 @@ from pathlib import Path
 import polars as pl
 
 from isobole.campaign.advice import open_findings, plate_steps
+from isobole.campaign.budgets import Budget
 from isobole.campaign.designs import Design, Designer
+from isobole.campaign.entries import ONCE
 from isobole.campaign.measured import (
     COMBINATIONS,
     CONFIRMATION,
@@ -21,13 +23,13 @@ from isobole.campaign.record import Record
 from isobole.campaign.requests import Pairs, RoundRequest
 from isobole.campaign.sheets import read_barcodes
 from isobole.campaign.store import Change
+from isobole.design.per_sample import for_each_sample
 from isobole.design.registry import named_strategy
-from isobole.design.rounds import RoundSize
 from isobole.errors import InputError, listed
 from isobole.io.options import several
-from isobole.notices import note, tell
+from isobole.notices import note, tell, warn
 from isobole.numerics.random import derived_seed
-from isobole.remedies import Option
+from isobole.remedies import Command, Option
 
 _MOST_RANKED_IN_PASSING = 5_000_000
 
@@ -40,14 +42,19 @@ def plan_round(change: Change, measured: Measured, request: RoundRequest) -> Pla
         barcodes = read_barcodes(Path(barcodes))
     designer = Designer(
         measured,
-        _ready(record, several(request.ready)),
+        _ready(record, several(request.ready), kind),
         request.replicates or (2 if kind == CONFIRMATION else 1),
         derived_seed(seed, "round", len(record["rounds"]) + 1),
         _pairs(record, request.ban) + _pairs(record, record.constraints.banned),
+        request.layout or (record.settings.rounds.layout if kind == COMBINATIONS else None),
     )
     for line in plate_steps(open_findings(measured)):
         tell(replace(line, is_warning=True))
     design = _design(designer, request, ranking)
+    treated = sum(
+        bool(w.first or w.second) for plate in design.plates for w in plate.wells.values()
+    )
+    Budget(len(designer.ready), None, request.wells).check(treated)
     plan = record_round(
         change,
         measured,
@@ -75,13 +82,18 @@ def _design(designer: Designer, request: RoundRequest, ranking: Ranking) -> Desi
     if request.samples and request.samples > ready:
         raise InputError(f"{request.samples} samples were asked for, and {ready} are ready.")
     samples = request.samples or (ready if request.ready else min(ready, usual.samples))
+    plates = request.plates_per_sample or (None if request.wells else usual.plates_per_sample)
+    once = record.samples.filter(arrives=ONCE)["sample"]
+    strategy = named_strategy(request.strategy or usual.chosen_strategy)[1]
+    if request.per_sample or set(designer.ready) <= set(once):
+        named = strategy if request.strategy or usual.strategy else None
+        strategy = for_each_sample(named, ranking.objective, doses=True)
     return designer.combinations(
-        RoundSize(samples, request.plates_per_sample or usual.plates_per_sample),
+        Budget(samples, plates, request.wells, designer.replicates),
         _pairs(record, request.force),
-        named_strategy(request.strategy or usual.chosen_strategy)[1],
+        strategy,
         ranking.objective,
         lambda: ranking.fit.posterior,
-        stamped=(request.layout or usual.layout) == "stamped",
     )
 
 
@@ -120,10 +132,30 @@ def _pairs(record: Record, given: Pairs) -> list[tuple[str, str]]:
     return pairs
 
 
-def _ready(record: Record, names: Sequence[str]) -> list[str]:
-    active = record.samples.filter(~pl.col("retired"))["sample"].to_list()
-    ready = list(dict.fromkeys(map(record.sample, names))) or active
-    if not ready or (set(ready) - set(active)):
-        retired = listed(sorted(set(ready) - set(active))) or "Every sample"
-        raise InputError(f"{retired} is retired. Undo that, or add samples.")
+def _ready(record: Record, names: Sequence[str], kind: str) -> list[str]:
+    """Unless it is named, a sample that arrives once gets one round, which is of combinations."""
+    active = record.samples.filter(~pl.col("retired"))
+    ready = list(dict.fromkeys(map(record.sample, names)))
+    if (retired := sorted(set(ready) - set(active["sample"]))) or active.is_empty():
+        raise InputError(
+            f"{listed(retired) or 'Every sample'} is retired. Undo that, or add samples."
+        )
+    if again := [name for name in ready if name in record.used_up]:
+        warn(
+            "used-up",
+            f"{listed(again)} arrives once, and already has plates. Check that cells are left.",
+        )
+    spared = (
+        record.used_up if kind == COMBINATIONS else active.filter(arrives=ONCE)["sample"].to_list()
+    )
+    if not (ready := ready or [name for name in active["sample"] if name not in spared]):
+        raise InputError(
+            "Every sample arrives once, and none is free for this round. Add a new one with ",
+            *(
+                Command("add", record.folder, samples="FILE"),
+                ", or name one that has cells with ",
+                Option("ready"),
+                ".",
+            ),
+        )
     return ready

@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from isobole.bench.echo import refuse_formulas
+from isobole.bench.protocol import refuse_formulas
 from isobole.bench.solvents import solvent_name
-from isobole.campaign.entries import TYPED_UNIT, Entry
+from isobole.campaign.entries import ANCHOR, LIBRARY, ONCE, TYPED_UNIT, Entry
 from isobole.campaign.quantities import Quantity, in_unit, quantities_in, standard
 from isobole.errors import InputError, listed, located
 from isobole.io import limits
@@ -54,6 +54,7 @@ _DRUG_COLUMNS = {
     "lot": ("lot number", "lot no", "batch"),
     "aliases": ("alias", "synonyms", "synonym"),
     "mechanism": ("mechanism of action", "moa"),
+    "role": ("drug role",),
 }
 _NUMBERS = ("volume_ul", "molecular_weight", "points")
 _AMOUNTS = ("stock", "top_dose", "doses", "dilution_factor")
@@ -64,8 +65,10 @@ _SAMPLE_COLUMNS = {
         *("name", "donor", "line"),
     ),
     "role": ("type", "kind"),
+    "arrives": ("supply", "available"),
 }
 _ROLES = {TARGET: TARGET, "tumour": TARGET, "tumor": TARGET, CONTROL: CONTROL, "normal": CONTROL}
+_SUPPLIES = (ONCE, "always")
 _FROM_TOP_DOSE = (0.1, 0.3, 1.0)
 _NONE = "none"
 _DITTO = ['"', '""', "''", "〃", "”", "„"]
@@ -81,11 +84,14 @@ def read_samples(path: Path) -> dict[str, Entry]:
         refuse(table, unknown, "role", f"Write {TARGET} or {CONTROL}.")
         both = role.drop_nulls().n_unique().over(folded("sample")) > 1
         refuse(table, both, "sample", "It is both a target and a control: keep one row.")
-    samples = table.select("sample", role=role.max().over(folded("sample")))
+        refuse(table, ~folded("arrives").is_in(_SUPPLIES), "arrives", "Write once or always.")
+    samples = table.select(
+        "sample", pl.struct(role=role.max(), arrives=folded("arrives").max()).over(folded("sample"))
+    )
     samples = samples.filter(folded("sample").is_first_distinct())
     if len(samples) < len(table):
         note("merged", f"Merged {len(table) - len(samples)} rows that repeat a sample.", place=path)
-    return {name: {"role": role} if role else {} for name, role in samples.iter_rows()}
+    return {name: {k: v for k, v in given.items() if v} for name, given in samples.iter_rows()}
 
 
 def read_drugs(
@@ -103,6 +109,9 @@ def read_drugs(
         for name in _NUMBERS:
             wrong = (pl.col(name) <= 0) | ~pl.col(name).is_finite()
             refuse(table, wrong, name, "It must be a number above 0.")
+        refuse(
+            table, ~folded("role").is_in([ANCHOR, LIBRARY]), "role", f"Write {ANCHOR} or {LIBRARY}."
+        )
         factor = pl.col("dilution_factor").str.replace_all(r"(?i)^1 ?[:/] ?|[ -]?(x|×|fold)$", "")
         amounts = quantities_in(table.with_columns(factor), _AMOUNTS, decimal)
         rows, stated = table.to_dicts(), _units_in_headers(path)
@@ -191,6 +200,7 @@ def _given(
 ) -> Entry:
     given = {name: row[name] for name in ("lot", "mechanism", "source_plate", "volume_ul")}
     given |= {"aliases": _aliases(row), "solvent": solvent_name(row["solvent"] or "")}
+    given |= {"role": fold(row["role"] or "")}
     given |= _concentrations(row, amounts, stated, old)
     if (text := row["source_well"]) and fold(text) != _NONE:
         names = re.findall(r"[^;,\s]+", text)

@@ -169,5 +169,5 @@ def _refuse_if_perhaps_not_dosed(before: Measured, after: Measured, number: int)
         raise _refusal(
             number,
             f"It took wells off the pick list before {listed(unknown)} was read, so they may have "
-            "no drugs. Add the Echo's full transfer report first, which tells.",
+            "no drugs. Add the dispenser's full report first, which tells.",
         )

@@ -60,17 +60,17 @@ def plan(
     replicates: int | None,
     duplicate: Annotated[bool, About("The same as --replicates 2.")] = False,
 ) -> None:
-    """Plan a campaign's next round: plate maps, barcodes, pick lists and reagents.
+    """Plan a campaign's next round: a sheet to print, plate maps and the dispenser's files.
 
     What is not given comes from the campaign's settings.toml.
     """
     planned = run(replicates=2) if duplicate and replicates is None else run()
-    show_table(planned.plates.drop("pick_list"), "Plates")
+    show_table(
+        planned.plates.select(c for c in planned.plates.drop("pick_list") if c.count()), "Plates"
+    )
     echo(planned)
     echo(f"Its files are in {planned.folder}.")
-    echo(
-        "Make what dilutions.csv lists, fill the wells in source_plates.csv, and run pick_list.csv."
-    )
+    echo(f"Print bench.html. {planned.instruction}")
 
 
 @command

@@ -29,6 +29,13 @@ def is_among(keys: Integers, sorted_keys: Integers) -> Flags:
     return positions_in(sorted_keys, keys) >= 0
 
 
+def is_anchored(conditions: Conditions, anchors: Flags | None) -> Flags:
+    """Whether each is a single agent or has exactly one anchor. With no anchors, all are."""
+    if anchors is None:
+        return np.ones(len(conditions), bool)
+    return ~conditions.is_combination | (anchors[conditions.first] != anchors[conditions.second])
+
+
 class ListedCandidates:
     def __init__(self, conditions: Conditions, *, without: Conditions) -> None:
         self.space, self._keys = conditions.space, np.setdiff1d(conditions.keys, without.keys)
@@ -58,8 +65,13 @@ class UnmeasuredCandidates:
         samples: Flags | None = None,
         treatments: Flags | None = None,
         banned_pairs: Integers | None = None,
+        anchors: Flags | None = None,
     ) -> None:
-        """The flags say which samples and treatments may be used. Pairs are `pair_keys`."""
+        """The flags say which samples and treatments may be used. Pairs are `pair_keys`.
+
+        Where some treatments are `anchors`, a combination has exactly one of them.
+        """
+        self._anchors = anchors
         self.space, self._without = space, np.unique(without.keys)
         self._samples = np.ones(len(space.samples), bool) if samples is None else samples
         self._usable = (
@@ -71,8 +83,13 @@ class UnmeasuredCandidates:
 
         levels = np.bincount(space.drug[self._treatments] + 1, minlength=len(space.drugs) + 1)
         one, other = np.divmod(self._banned, len(levels))
-        banned = (levels[one] * levels[other])[one < other].sum()
-        per_sample = int((levels.sum() ** 2 - levels @ levels) // 2 - banned)
+        counted, combinations = one < other, (levels.sum() ** 2 - levels @ levels) // 2
+        if anchors is not None:
+            is_anchor = np.append(False, anchors[space.first_treatment[: len(space.drugs)]])
+            counted &= is_anchor[one] != is_anchor[other]
+            combinations = (levels @ is_anchor) * (levels[1:] @ ~is_anchor[1:])
+            combinations += levels[0] * levels[1:].sum()
+        per_sample = int(combinations - (levels[one] * levels[other])[counted].sum())
         done = Conditions.from_keys(space, self._without)
         used = np.bincount(done.sample[self._allowed(done)], minlength=len(space.samples))
         self.counts = (per_sample - used) * self._samples
@@ -81,6 +98,7 @@ class UnmeasuredCandidates:
         """Whether their samples, treatments and pairs may be used."""
         usable = self._usable[conditions.first] & self._usable[conditions.second]
         usable &= self._samples[conditions.sample]
+        usable &= is_anchored(conditions, self._anchors)
         return usable & ~is_among(conditions.pair_keys, self._banned)
 
     def _allowed(self, conditions: Conditions) -> Flags:
@@ -94,6 +112,11 @@ class UnmeasuredCandidates:
         treatments, available = self._treatments, self.counts[sample]
         if not available:
             return Conditions.of(self.space, sample, treatments[:0], treatments[:0])
+        if self._anchors is not None:
+            drawn = self._anchored(sample, self._anchors[treatments])
+            return ListedCandidates(drawn[self.contains(drawn)], without=drawn[:0]).draw(
+                sample, count, rng
+            )
         if available < _LISTABLE * count:
             one, other = np.triu_indices(len(treatments), 1)
         else:
@@ -103,3 +126,9 @@ class UnmeasuredCandidates:
         return ListedCandidates(drawn[self.contains(drawn)], without=drawn[:0]).draw(
             sample, count, rng
         )
+
+    def _anchored(self, sample: int, is_anchor: Flags) -> Conditions:
+        """Anchors are few, so all of their combinations can be listed."""
+        space, treatments = self.space, self._treatments
+        paired = Conditions.of(space, sample, treatments[is_anchor, None], treatments[~is_anchor])
+        return Conditions.joined(space, [paired, Conditions.of(space, sample, NO_DRUG, treatments)])

@@ -17,6 +17,13 @@ class Constraints:
     retired_samples: Sequence[str] = ()
     doses: Mapping[str, Mapping[float, bool]] = field(default_factory=dict)
     """For a drug with retired doses: each dose that it has had, and whether that is in use."""
+    anchors: Sequence[str] = ()
+    """If there are any, each combination has exactly one of these drugs."""
+
+    def anchored(self, space: Space) -> Flags | None:
+        """Which treatments are anchors."""
+        found = space.find_drugs(self.anchors)
+        return np.isin(space.drug, found[found >= 0]) if self.anchors else None
 
     def samples(self, space: Space) -> Flags:
         return ~np.isin(np.arange(len(space.samples)), space.find_samples(self.retired_samples))

@@ -18,6 +18,8 @@ from isobole.wells.space import Conditions, Space
 STRATEGIES_HELP = (
     "uncertainty, hits, pdbal, pdbal-ti, eig, variance, balanced, random or, for pairs, greedy."
 )
+WELLS_HELP = "The most treated wells in the round."
+PER_SAMPLE_HELP = "Choose each sample's wells for its own best pairs, as for a new patient."
 
 
 @dataclass(frozen=True, eq=False)

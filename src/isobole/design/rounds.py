@@ -7,7 +7,13 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from isobole.design.candidates import Candidates, ListedCandidates, UnmeasuredCandidates, is_among
+from isobole.design.candidates import (
+    Candidates,
+    ListedCandidates,
+    UnmeasuredCandidates,
+    is_among,
+    is_anchored,
+)
 from isobole.design.constraints import Pair, pair_keys
 from isobole.design.protocol import Options, Planner, Situation, Strategy
 from isobole.design.stamping import Stamp, stamped_plates
@@ -79,6 +85,8 @@ class RoundPlanner:
     """Which may be used; by default all."""
     banned: Sequence[Pair] = ()
     planned_anyway: Sequence[Pair] = ()
+    anchors: Flags | None = None
+    """Treatments of which each combination has exactly one."""
 
     @cached_property
     def situation(self) -> Situation:
@@ -91,6 +99,7 @@ class RoundPlanner:
             samples=self.samples,
             treatments=self.treatments,
             banned_pairs=pair_keys(space, [*self.banned, *self.planned_anyway]),
+            anchors=self.anchors,
         )
         candidates: Candidates = allowed
         if self.offered is not None:
@@ -101,7 +110,7 @@ class RoundPlanner:
         """The best plate first, and each later one given those before it."""
         counts = np.bincount(plates.sample, minlength=len(self.measured.space.samples))
         eligible = _eligible(counts, size.plates_per_sample, size.samples, "plates")
-        planner = self._started()
+        planner = self.started()
         planner.offer(plates)
         left, per_sample = np.isin(plates.sample, eligible), np.zeros_like(counts)
         chosen, picks = [], range(size.samples * size.plates_per_sample)
@@ -121,15 +130,15 @@ class RoundPlanner:
         situation = self.situation
         wanted, rng = size.plates_per_sample * wells_per_plate, situation.stream("wells")
         samples = _eligible(situation.candidates.counts, wanted, size.samples, "conditions")
-        planner = self._started()
+        planner = self.started()
         if len(samples) > size.samples:
-            trials = [_pool(planner, situation, sample, wanted)[:wanted] for sample in samples]
+            trials = [pool_of(planner, situation, sample, wanted)[:wanted] for sample in samples]
             planner.offer(Options.plates(situation.space, trials))
             samples = samples[np.argsort(-planner.scores(np.arange(len(samples))), kind="stable")]
 
         chosen, compared = [], getattr(self.strategy, "wells_compared", None)
         for sample in tracked(samples[: size.samples], "Choosing wells", size.samples):
-            pool = _pool(planner, situation, sample, max(_WELLS_OFFERED, 4 * wanted))
+            pool = pool_of(planner, situation, sample, max(_WELLS_OFFERED, 4 * wanted))
             planner.offer(Options.wells(pool))
             left, picks = np.ones(len(pool), bool), []
             for _ in range(wanted):
@@ -168,14 +177,15 @@ class RoundPlanner:
 
     def clashes(self, rows: Integers, columns: Integers) -> Flags:
         """Which crossings of these treatments are banned."""
-        keys = Conditions.of(self.measured.space, 0, rows[:, None], columns).pair_keys
-        return is_among(keys, self._banned_keys).reshape(len(rows), len(columns))
+        wells = Conditions.of(self.measured.space, 0, rows[:, None], columns)
+        clashing = is_among(wells.pair_keys, self._banned_keys) | ~is_anchored(wells, self.anchors)
+        return clashing.reshape(len(rows), len(columns))
 
     @cached_property
     def _banned_keys(self) -> Integers:
         return pair_keys(self.measured.space, self.banned)
 
-    def _started(self) -> Planner:
+    def started(self) -> Planner:
         """Pending wells count as already chosen."""
         planner, pending = self.strategy.planner(self.situation), self.pending
         if pending:
@@ -186,7 +196,7 @@ class RoundPlanner:
         return planner
 
 
-def _pool(planner: Planner, situation: Situation, sample: int, count: int) -> Conditions:
+def pool_of(planner: Planner, situation: Situation, sample: int, count: int) -> Conditions:
     """Distinct candidates: `count` at random and the planner's favourites, shuffled."""
     rng, candidates = situation.stream("pool", sample, count), situation.candidates
     keys = candidates.draw(sample, count, rng).keys

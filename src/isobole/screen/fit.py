@@ -5,8 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import polars as pl
 
+from isobole.design.candidates import is_anchored
 from isobole.errors import require_at_least
 from isobole.io.options import FilePath
 from isobole.models.options import Fitting
@@ -16,7 +18,7 @@ from isobole.models.summaries import predictions
 from isobole.notices import Noted, collected, note, warn
 from isobole.numerics.tasks import Jobs
 from isobole.options import About, verb
-from isobole.ranking.hits import rank_hits
+from isobole.ranking.hits import every_combination, rank_hits
 from isobole.ranking.objective import Objective
 from isobole.remedies import Option
 from isobole.screen.cache import KeptFit
@@ -25,7 +27,7 @@ from isobole.screen.recommendation import NextRound, recommended
 from isobole.screen.screen import Screen
 from isobole.wells.connections import with_gaps_noted, with_measured_values
 from isobole.wells.schema import Frame, has_doses
-from isobole.wells.space import Space
+from isobole.wells.space import Conditions, Space
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,13 +109,20 @@ class Fit(Noted):
             self.posterior,
             space.encode(wells),
             objective,
-            among=space.encode(among[0]) if among else None,
+            among=space.encode(among[0]) if among else self._anchored(space),
             all_doses=listing.all_doses,
             per_sample=listing.per_sample,
             top=listing.top,
             jobs=self.jobs,
         )
         return with_gaps_noted(with_measured_values(table, wells), wells)
+
+    def _anchored(self, space: Space) -> Conditions | None:
+        """In a design with anchors, its combinations and any others that were measured."""
+        if (anchors := self.screen.constraints.anchored(space)) is None:
+            return None
+        every = every_combination(measured := space.encode(self.wells))
+        return every[is_anchored(every, anchors) | np.isin(every.pair_keys, measured.pair_keys)]
 
     @verb
     def recommend(self, *, objective: Objective, wanted: NextRound) -> pl.DataFrame:

@@ -12,16 +12,24 @@ import numpy as np
 import polars as pl
 
 from isobole.design.covering import covering_rows
-from isobole.design.protocol import STRATEGIES_HELP, Options, Situation, Strategy
+from isobole.design.per_sample import for_each_sample
+from isobole.design.protocol import (
+    PER_SAMPLE_HELP,
+    STRATEGIES_HELP,
+    WELLS_HELP,
+    Options,
+    Situation,
+    Strategy,
+)
 from isobole.design.registry import named_strategy
 from isobole.design.rounds import AskedSize, ChosenPlate, RoundPlanner
 from isobole.design.sizing import SizedRound
 from isobole.design.starting import DESIGNS_HELP, StartingDesign
 from isobole.errors import InputError, NoRowsError, choose
-from isobole.io.options import FilePath
+from isobole.io.options import FilePath, several
 from isobole.models.protocol import Posterior
 from isobole.models.registry import is_paper
-from isobole.notices import warn
+from isobole.notices import note, warn
 from isobole.numerics.arrays import Flags
 from isobole.options import About
 from isobole.ranking.objective import Objective
@@ -38,6 +46,8 @@ _LAYOUTS = "Any pair in any well, or rows crossed with columns."
 
 @dataclass(frozen=True, kw_only=True)
 class NextRound(AskedSize):
+    wells: Annotated[int | None, About(WELLS_HELP, "N")] = None
+    per_sample: Annotated[bool, About(PER_SAMPLE_HELP)] = False
     candidates: Annotated[
         Frame | FilePath | None, About(_CANDIDATES, "TABLE", "every unmeasured condition", Path)
     ] = None
@@ -71,17 +81,25 @@ def recommended(
     on_the_way = [waiting] if screen.pending is None else [waiting, screen.pending]
     # The drugs of pairs that have no value yet are part of the screen too.
     blank = wells[:0] if has_doses(wells) else screen.wells.filter(pl.col("value").is_null())
-    space, constraints = Space.of(wells, offered, *on_the_way, blank), screen.constraints
+    objective, constraints = screen.objective(objective), screen.constraints
+    space = Space.of(wells, offered, *on_the_way, blank)
+    if wanted.per_sample and given is None and len(wells):
+        space = Space.of(wells, *on_the_way, blank, _new_samples(objective, space, wells))
     samples, treatments = constraints.samples(space), constraints.treatments(space)
     if len(waiting) and given is None:
         known = _not_only_pending(space, Space.of(wells, *on_the_way[1:], blank))
         samples, treatments = samples & known[0], treatments & known[1]
+    strategy = named_strategy(wanted.strategy, preset=preset, doses=space.has_doses)[1]
+    if wanted.per_sample:
+        samples = samples & np.isin(np.arange(len(samples)), objective.check(space)[0])
+        named = strategy if wanted.strategy else None
+        strategy = for_each_sample(named, objective, doses=space.has_doses)
     done, on_offer = space.encode(wells), space.encode(offered)
     planner = RoundPlanner(
-        strategy=named_strategy(wanted.strategy, preset=preset, doses=space.has_doses)[1],
+        strategy=strategy,
         fit=fit,
         measured=done,
-        objective=screen.objective(objective),
+        objective=objective,
         seed=seed,
         pending=Conditions.joined(space, list(map(space.encode, on_the_way))),
         offered=None if given is None else on_offer,
@@ -89,6 +107,7 @@ def recommended(
         samples=samples,
         treatments=treatments,
         banned=constraints.banned,
+        anchors=constraints.anchored(space),
     )
     if not planner.situation.candidates.counts.any():
         raise InputError("Every candidate is measured or pending: there is nothing left to choose.")
@@ -99,7 +118,7 @@ def recommended(
     layout = wanted.layout and choose("layout", wanted.layout, {n: n for n in ("free", "stamped")})
     is_plated = given is not None and "plate" in given.columns and layout != "free"
     is_first, paper = not (done or planner.pending), is_paper(preset) and space.has_doses
-    request = SizedRound(planner, wanted)
+    request = SizedRound(planner, wanted, wanted.wells, wanted.per_sample)
     if _is_designed(wanted, space, is_first and not is_plated and layout != "stamped"):
         plates = request.started(StartingDesign.named(wanted.design or "random"))
     elif paper and is_first:
@@ -110,6 +129,7 @@ def recommended(
         plates = request.stamped(single_agents=given is None)
     else:
         plates = request.free()
+    request.check(sum(len(plate.conditions) for plate in plates))
     return _as_table(plates, given, on_offer, _last_plate_number(wells, as_pending))
 
 
@@ -117,6 +137,19 @@ def plates_of(chosen: pl.DataFrame) -> pl.DataFrame:
     """One row for each plate of a recommendation."""
     by_plate = chosen.group_by("plate", "sample", maintain_order=True)
     return by_plate.agg(wells=pl.len(), mean_score=pl.col("score").mean())
+
+
+def _new_samples(objective: Objective, space: Space, wells: pl.DataFrame) -> pl.DataFrame:
+    """A row for each target that has no wells yet."""
+    names = several(objective.targets)
+    new = list(compress(names, space.find_samples(names) < 0))
+    for name in new:
+        near = get_close_matches(name, space.samples, n=1)
+        hint = f" If you meant {near[0]}, correct it." if near else ""
+        note("new-sample", f"{name} has no wells yet, so it is taken for a new sample.{hint}")
+    return (
+        wells[:1].drop("sample").join(pl.Series("sample", new, pl.String).to_frame(), how="cross")
+    )
 
 
 def _not_only_pending(space: Space, known: Space) -> tuple[Flags, Flags]:
@@ -147,6 +180,7 @@ def _is_designed(wanted: NextRound, space: Space, is_first_and_free: bool) -> bo
             *(Option("candidates"), " with no doses or plates, and nothing measured or pending."),
         )
     room = (wanted.wells_per_plate or np.inf) * (wanted.plates_per_sample or 1)
+    room = min(room, (wanted.wells or np.inf) / (wanted.samples or len(space.samples)))
     by_default = room >= len(space.drugs) - 1 and wanted.strategy in (None, "hits", "greedy")
     return bool(wanted.design or (suited and by_default))
 
@@ -164,7 +198,7 @@ def _whole_plates(request: SizedRound, given: pl.DataFrame, conditions: Conditio
     )
     rows, space = [own.to_numpy() for own in plates["row"]], conditions.space
     distinct = [Conditions.from_keys(space, np.unique(conditions[own].keys)) for own in rows]
-    chosen = request.best_of(Options.plates(space, distinct))
+    chosen = request.best_of(Options.plates(space, distinct), np.array(list(map(len, rows))))
     return pl.concat(given[rows[p.option]].with_columns(score=p.scores[0]) for p in chosen)
 
 

@@ -1,4 +1,4 @@
-"""The simulated lab's bench. It knows a round only by its pick list and its list of barcodes."""
+"""The simulated lab's bench. It knows a round only by its pick list, or else by its plate map."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from isobole.bench.paperwork import BARCODES, PICK_LIST
+from isobole.bench.echo import PICK_LIST
+from isobole.bench.paperwork import BARCODES, PLATE_MAP
 from isobole.bench.solvents import DMSO
 from isobole.numerics.arrays import Floats
 from isobole.numerics.random import stream
 from isobole.simulation.lab import SimulatedLab
 from isobole.wells.addresses import PLATE_FORMATS, ROW_NAMES, rows_and_columns, well_name
+from isobole.wells.schema import EMPTY, POSITIVE
 
 _PLATE, _WELL, _VOLUME = "Destination Plate Barcode", "Destination Well", "Transfer Volume"
 _BACKGROUND = 400.0
@@ -73,30 +75,19 @@ class Bench:
         self._runs = 0
 
     def run(self, round_folder: Path, output: Path, faults: Faults | None = None) -> list[Path]:
-        """Dispense, incubate and read a round. Returns the Echo's report and the reader's files."""
+        """Dispense, incubate and read a round. Returns any Echo report, and the reader's files."""
         faults = faults or Faults()
         plates = pl.read_csv(round_folder / BARCODES, infer_schema=False).with_row_index("number")
         plates = plates.filter(~pl.col("number").is_in(list(faults.not_run)))
-        picks = pl.read_csv(round_folder / PICK_LIST, infer_schema=False)
-        picks = picks.filter(pl.col(_PLATE).is_in(plates["plate"].to_list()))
-        picks = self._dispensed(picks, faults.skipped_transfers)
-        made = (
-            pl.int_range(pl.len())
-            < (1 if faults.stopped_at is None else faults.stopped_at) * pl.len()
-        )
         output.mkdir(parents=True, exist_ok=True)
-        files = [self._report(picks.filter(made), output / f"echo-{round_folder.name}.csv")]
-        picks = picks.with_columns(pl.col("given") * made)
         barcodes = dict(plates.select("number", "plate").iter_rows())
-        if twice := [barcodes[number] for number in faults.dosed_twice]:
-            again = picks.filter(pl.col(_PLATE).is_in(twice))
-            files.append(self._report(again, output / f"echo-{round_folder.name}-again.csv"))
-            picks = pl.concat([picks, again])
+        if (round_folder / PICK_LIST).is_file():
+            wells, files = self._by_echo(round_folder, plates, output, faults)
+        else:
+            wells, files = _as_mapped(round_folder, plates), []
+        cells = self._cells(wells)
         for one, other in faults.swapped:
             barcodes[one], barcodes[other] = barcodes[other], barcodes[one]
-        cells = self._cells(
-            picks.join(plates, left_on=_PLATE, right_on="plate", maintain_order="left")
-        )
         for number, barcode in barcodes.items():
             living = self._grown(cells.filter(number=number), number, faults)
             name, gain = f"{round_folder.name}-plate-{number + 1}", self._rng.lognormal(10.8, 0.1)
@@ -106,6 +97,25 @@ class Bench:
                     files.append(output / f"{name}{ending}{copy}.txt")
                     files[-1].write_text(text, "utf-8", newline="\r\n")
         return files
+
+    def _by_echo(
+        self, round_folder: Path, plates: pl.DataFrame, output: Path, faults: Faults
+    ) -> tuple[pl.DataFrame, list[Path]]:
+        picks = pl.read_csv(round_folder / PICK_LIST, infer_schema=False)
+        picks = picks.filter(pl.col(_PLATE).is_in(plates["plate"].to_list()))
+        picks = self._dispensed(picks, faults.skipped_transfers)
+        share = 1 if faults.stopped_at is None else faults.stopped_at
+        made = pl.int_range(pl.len()) < share * pl.len()
+        files = [self._report(picks.filter(made), output / f"echo-{round_folder.name}.csv")]
+        picks = picks.with_columns(pl.col("given") * made)
+        if twice := plates.filter(pl.col("number").is_in(list(faults.dosed_twice)))[
+            "plate"
+        ].to_list():
+            again = picks.filter(pl.col(_PLATE).is_in(twice))
+            files.append(self._report(again, output / f"echo-{round_folder.name}-again.csv"))
+            picks = pl.concat([picks, again])
+        picks = picks.join(plates, left_on=_PLATE, right_on="plate", maintain_order="left")
+        return self._contents(picks), files
 
     def _report(self, picks: pl.DataFrame, path: Path) -> Path:
         self._runs += 1
@@ -120,8 +130,8 @@ class Bench:
         given[self._rng.choice(of_drugs, skipped, replace=False)] = 0
         return picks.with_columns(given=given)
 
-    def _cells(self, picks: pl.DataFrame) -> pl.DataFrame:
-        """Each well's `viability`. What is neither the lab's drug nor a solvent kills all."""
+    def _contents(self, picks: pl.DataFrame) -> pl.DataFrame:
+        """Of each well. What is neither the lab's drug nor a solvent kills all."""
         share, name = pl.col("given") / (1000 * pl.col("Assay Volume uL")), pl.col("Sample Name")
         is_drug = name.is_in(self._lab.drugs)
         sources = picks.group_by(
@@ -138,11 +148,13 @@ class Bench:
             doses=pl.col("dose").filter(is_drug),
             killed=pl.col("deadly").any(),
         )
-        wells = wells.with_columns(
+        return wells.with_columns(
             pl.col(f"{field}s").list.get(n, null_on_oob=True).alias(f"{field}{n + 1}")
             for field in ("drug", "dose")
             for n in (0, 1)
         ).drop("drugs", "doses")
+
+    def _cells(self, wells: pl.DataFrame) -> pl.DataFrame:
         wells = self._lab.measure(wells).hstack(rows_and_columns(wells[_WELL]))
         living = pl.col("viability") * (-_LOSS_A_PERCENT_DMSO * pl.col("dmso")).exp()
         return wells.with_columns(viability=pl.when("killed").then(0.0).otherwise(living))
@@ -171,6 +183,18 @@ class Bench:
             "\t".join([name, *row, "Lum"]) for name, row in zip(ROW_NAMES, cells, strict=False)
         ]
         return "\n".join(lines) + "\n"
+
+
+def _as_mapped(round_folder: Path, plates: pl.DataFrame) -> pl.DataFrame:
+    wells = pl.read_csv(round_folder / PLATE_MAP, infer_schema=False).filter(
+        pl.col("role") != EMPTY
+    )
+    return wells.join(plates.select("plate", "number"), "plate", maintain_order="left").select(
+        *("number", "sample", "drug1", "drug2", pl.col("dose1", "dose2").cast(pl.Float64)),
+        pl.col("well").alias(_WELL),
+        dmso=pl.col("dmso_percent").cast(pl.Float64),
+        killed=pl.col("role") == POSITIVE,
+    )
 
 
 def _write_report(picks: pl.DataFrame, path: Path, run: int) -> Path:

@@ -51,7 +51,7 @@ def typed_variants():
     from typed_files import outcome
 
     with tempfile.TemporaryDirectory() as folder:
-        outcomes = Counter(outcome(seed, Path(folder)) for seed in range(100_000, 105_000))
+        outcomes = Counter(outcome(seed, Path(folder)) for seed in range(300_000, 305_000))
     targets = {"right": "≥ 4,500", "asked": "", "refused": "", "wrong": "0"}
     for name, target in targets.items():
         report(f"5,000 typed variants: {name}", outcomes[name], target)

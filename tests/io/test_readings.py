@@ -106,6 +106,12 @@ def test_each_experiment_has_its_own_controls(saved, label, header):
     assert_true(read_wells(saved([[*HEADER, header, label], *rows])), 32)
 
 
+def test_levels_that_are_near_one_only_on_average_are_asked_about(saved):
+    rows = wells(lambda v: 0.8 * v, 1) + wells(lambda v: 1.2 * v, 2)
+    path = saved([[*HEADER, "response", "Replicate"], *rows])
+    assert_true(read_wells(path, **answers(path)[1]), 32)
+
+
 def test_a_count_at_seeding_is_not_taken_for_the_result(saved):
     rows = [[*row, 200 + n * 37 % 50] for n, row in enumerate(wells())]
     path = saved([[*HEADER, "final", "cell.count"], *rows])

@@ -9,6 +9,7 @@ from isobole.wells.schema import UNFITTED_ROLES, slots_of
 _TREND_ROWS = 20_000
 _FEWEST_FOR_A_TREND = 9
 _GROUPS = ("sample", "batch", "block")
+_EXPERIMENTS = (*_GROUPS, "plate", "replicate", "duration")
 _VALUE, _LOAD = pl.col("viability"), pl.col("load")
 _UNTREATED = _VALUE.filter("undosed").median()
 _ENDS = {
@@ -59,7 +60,7 @@ class Evidence(NamedTuple):
         """Whether untreated wells read about `full`, in most experiments and not only overall."""
         if self.untreated is None:
             return True
-        groups = [name for name in (*_GROUPS, "plate") if name in self.wells.columns]
+        groups = [name for name in _EXPERIMENTS if name in self.wells.columns]
         levels = self.wells.filter("undosed").group_by(groups).agg(_VALUE.median())["viability"]
         share = 0.1 if full == 1 else 0.25  # Raw counts near 100 are rarer than densities near 1.
         apart = ((levels / full - 1).abs() > share).sum()
@@ -81,7 +82,7 @@ def evidence_of(wells: pl.DataFrame) -> Evidence:
     if "role" in wells.columns:
         live &= ~pl.col("role").cast(pl.String).is_in(UNFITTED_ROLES).fill_null(False)
     undosed = pl.all_horizontal(pl.col(f"dose{slot}").fill_null(0) == 0 for slot in slots_of(wells))
-    needed = pl.col(r"^(sample|batch|block|plate|viability|(drug|dose)\d)$")
+    needed = pl.col(rf"^({'|'.join(_EXPERIMENTS)}|viability|(drug|dose)\d)$")
     wells = wells.lazy().filter(live).select(needed, undosed=undosed).collect()
     if wells.is_empty():
         return Evidence(wells, wells)

@@ -15,6 +15,7 @@ from isobole.io.options import as_list
 from isobole.io.read import files_in, read_source
 from isobole.notices import collected, tell
 from isobole.options import About, verb
+from isobole.screen.leaving_out import leave_out
 from isobole.screen.options import ScreenOptions
 from isobole.screen.screen import Screen
 
@@ -33,13 +34,15 @@ class Opening(ScreenOptions):
 
     def screen(self, source: Source) -> Screen:
         if isinstance(source, Screen):
-            if self != Opening():
+            if self.leave_out is not None or self != Opening():
                 raise InputError("This screen is open already. Give these options to open_screen.")
             for notice in source.notices:
                 tell(notice)
             return source
         with collected() as notices:
             screen = self._read(as_list(source))
+            if self.leave_out is not None:
+                screen = _without(screen, self.leave_out)
         return replace(screen, options=self, notices=notices)
 
     def _read(self, given: list[Any]) -> Screen:
@@ -58,6 +61,13 @@ class Opening(ScreenOptions):
         return replace(
             screens[0], wells=wells, reading=reading, pending=pending, cache=None, expected=None
         )
+
+
+def _without(screen: Screen, rules: Any) -> Screen:
+    wells, entries = leave_out(screen.wells, rules)
+    return replace(
+        screen, wells=wells, expected=None, history=lambda: [*screen.history(), *entries]
+    )
 
 
 @verb

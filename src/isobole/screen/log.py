@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 FINDING, EXCLUSION, AMENDMENT = "finding", "exclusion", "amendment"
 ANSWER, WARNING, NOTE = "answer", "warning", "note"
 
-_SHOWN_ELSEWHERE = ("reading", "fit", "failed-plates", "held-plates")
+_SHOWN_ELSEWHERE = ("reading", "fit", "failed-plates", "held-plates", "left-out")
 
 
 class Entry(NamedTuple):

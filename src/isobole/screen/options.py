@@ -26,6 +26,9 @@ class ScreenOptions(ReadOptions):
     correct_position: Annotated[
         bool, About("Correct edge effects and gradients, where a plate's layout allows it.")
     ] = False
+    leave_out: Annotated[
+        Any, About("A table of wells or plates to leave out, with reasons.", "TABLE", typed=Path)
+    ] = None
 
     @property
     def for_reading(self) -> dict[str, Any]:

@@ -70,7 +70,7 @@ class Screen(Noted):
     expected: pl.Series | None = None
     """A model's viability for each well, from before it was read. It sharpens the plate checks."""
     history: Callable[[], list[Entry]] = list
-    """What a campaign found and did, before its wells came to be these."""
+    """What a campaign found and did, or a user left out, before its wells came to be these."""
 
     @_once
     def checked(self) -> pl.DataFrame:

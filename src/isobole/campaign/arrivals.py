@@ -11,11 +11,11 @@ import polars as pl
 from isobole.bench import echo_reports
 from isobole.bench.dispensers import reader_of
 from isobole.bench.protocol import Reports
-from isobole.campaign.measured import Measured
+from isobole.campaign.measured import PENDING, Measured
 from isobole.campaign.read_times import hours_of, kinds_of_read
 from isobole.campaign.record import Record
 from isobole.campaign.store import Change, digest
-from isobole.errors import InputError, listed, located, unknown
+from isobole.errors import Answer, InputError, Question, listed, located, unknown
 from isobole.io.options import ReadOptions
 from isobole.io.parts import PlateRead
 from isobole.io.plates.reads_table import plate_names
@@ -26,6 +26,7 @@ from isobole.wells.addresses import rows_and_columns
 from isobole.wells.names import fold
 from isobole.wells.schema import EMPTY
 
+_MOST_ANSWERS = 24
 _NAMING = Option("plate", {"NAME": "BARCODE"})
 ANY_FILE = ""
 """Among the assignments of plates, the key for the one plate of the one file given."""
@@ -46,6 +47,7 @@ class Arrivals:
         self._measured = Measured(record)
         self._used: set[str] = set()
         self._strangers: list[str] = []
+        self._unmatched: list[str] = []
         self._reads: list[dict[str, Any]] = []
         self._signals: list[pl.DataFrame] = []
 
@@ -57,13 +59,15 @@ class Arrivals:
             else:
                 self._take_reads(path)
         if self._strangers and not skip_unknown:
-            raise InputError(
+            raise Question(
                 f"No planned plate matches {listed(self._strangers)}. Nothing was added. Say which "
                 "plate it is with ",
                 _NAMING,
                 ", or leave it out with ",
                 Option("skip_unknown", True),
                 ".",
+                kind="unknown-plate",
+                answers=self._answers(),
             )
         if unused := sorted(self._assigned.keys() - self._used - {ANY_FILE}):
             raise InputError(
@@ -80,6 +84,18 @@ class Arrivals:
             lines.append(f"Added reads of {counted}: {listed(plates, most=5)}.")
             lines += self._which_are_used(plates)
         return lines
+
+    def _answers(self) -> list[Answer]:
+        """The first read that matches nothing may be of any plate that still has none."""
+        unread = self._measured.plates.filter(state=PENDING).select("plate", "sample")
+        taken = {read["plate"] for read in self._reads}
+        answers = [
+            Answer(f"{name} is {plate} ({sample})", {"plate": {**self._assigned, name: plate}})
+            for name in self._unmatched[:1]
+            for plate, sample in unread.rows()
+            if plate not in taken
+        ]
+        return [*answers[:_MOST_ANSWERS], Answer("leave them out", {"skip_unknown": True})]
 
     def _which_are_used(self, plates: list[str]) -> list[str]:
         record = Record.so_far(self._change)
@@ -127,6 +143,7 @@ class Arrivals:
             elif plate is None:
                 what = f"barcode {read.barcode}" if read.barcode else f"{own[0]!r}, no barcode"
                 self._strangers.append(f"{path} ({what})")
+                self._unmatched.append(own[0])
             else:
                 source = source or self._change.keep_original(path, "read")
                 with located(path):

@@ -7,7 +7,10 @@ PYTHON ?= python3
 VENV_PYTHON := .venv/bin/python
 endif
 
-.PHONY: demo test lint benchmarks
+.PHONY: app demo test lint benchmarks
+
+app: .venv/run.installed
+	$(VENV_PYTHON) -m isobole app
 
 demo: .venv/run.installed
 	$(VENV_PYTHON) -m isobole demo -o demo

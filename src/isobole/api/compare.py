@@ -17,6 +17,7 @@ from isobole.options import About, Seed, verb
 from isobole.ranking.comparison import compare_groups
 from isobole.reporting.contents import Contents
 from isobole.reporting.report import write_results
+from isobole.screen.analysis import METHODS
 from isobole.screen.growth import Correction
 from isobole.screen.measures import MEASURES, values_of
 from isobole.wells.checks import as_polars
@@ -61,9 +62,13 @@ def compare(
         Frame | FilePath, About("A table with a column sample.", "TABLE", typed=Path)
     ],
     by: Annotated[str, About("Its column that names each sample's group.", "COLUMN")],
-    measure: Annotated[str | None, About("synergy or efficacy.", "NAME", "synergy")] = None,
+    measure: Annotated[
+        str | None, About("synergy or efficacy.", "NAME", "synergy", choices=MEASURES)
+    ] = None,
     fdr: Annotated[float, About("The share of differences that may be false.")] = 0.05,
-    method: Annotated[str, About("quick, nuts or scores, as in analyze.", "NAME")] = "quick",
+    method: Annotated[
+        str, About("quick, nuts or scores, as in analyze.", "NAME", choices=METHODS)
+    ] = "quick",
     correction: Correction,
     checkpoint: FilePath | None = None,
     seed: Seed = 0,

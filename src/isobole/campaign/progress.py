@@ -48,6 +48,8 @@ class Status(Noted):
     hits: pl.DataFrame | None
     """The top of the latest ranking; None if there is none, or the data have changed since."""
     settled: bool
+    is_reported: bool
+    """Whether the last report was made from the data as they stand."""
     progress: list[str]
     advice: list[Step]
     history: pl.DataFrame
@@ -106,6 +108,7 @@ def status_of(measured: Measured) -> Status:
         conditions=conditions,
         hits=hits,
         settled=settled,
+        is_reported=reported,
         progress=found.lines + ["The last report is out of date."] * is_stale,
         advice=[
             *plate_steps(findings),

@@ -14,7 +14,7 @@ from isobole.campaign.entries import ANCHOR, ONCE, Edit, Entries, edits_in
 from isobole.campaign.settings import BEFORE_GOALS, SETTINGS_FILE, Settings
 from isobole.campaign.store import Change, Rows, digest, read_stored
 from isobole.design.constraints import Constraints
-from isobole.errors import InputError, unknown
+from isobole.errors import InputError, located, unknown
 from isobole.wells.names import fold, folded
 
 CANCEL, ROTATE, KEEP, USE_READ, MOVE = "cancel", "rotate", "keep", "use-read", "move"
@@ -60,13 +60,18 @@ class Record:
     def settings(self) -> Settings:
         path = self.folder / SETTINGS_FILE
         settings = Settings.read(path, BEFORE_GOALS if self.in_format_1(1) else None)
+        with located(path):
+            self.check_settings(settings)
+        return settings
+
+    def check_settings(self, settings: Settings) -> None:
+        """Refuse those that the rounds so far rule out."""
         hours = self["rounds"]["exposure_hours"]
         if len(hours) and hours[0] != settings.plate.exposure_hours:
             raise InputError(
-                f"{path}: Earlier rounds had exposure_hours = {hours[0]:g}, and exposures must not "
-                "be pooled. Set it back, and start another campaign for the new one."
+                f"Earlier rounds had exposure_hours = {hours[0]:g}, and exposures must not be "
+                "pooled. Set it back, and start another campaign for the new one."
             )
-        return settings
 
     def edits(self, kind: str) -> list[Edit]:
         """Of a `drug` or a `sample`."""

@@ -15,7 +15,7 @@ from isobole.errors import InputError, listed, located
 from isobole.remedies import Command, Part
 from isobole.wells.names import fold
 
-_FOR_GOOD = {
+FOR_GOOD = {
     "init": "A campaign's start cannot be undone.",
     "plan": "Its files may be in use at the bench. Cancel its plates instead: ",
     "report": "A report changes no data.",
@@ -29,7 +29,7 @@ def undo(change: Change, record: Record, number: int) -> list[str]:
     if not 1 <= number <= len(record.history):
         raise InputError(f"There is no change {number}. The last is {len(record.history)}.")
     earlier = record.history.row(number - 1, named=True)
-    if why := _FOR_GOOD.get(earlier["verb"]):
+    if why := FOR_GOOD.get(earlier["verb"]):
         planned = record["rounds"].filter(change=number)["round"]
         instead = (Command("cancel", record.folder, round=n) for n in planned)
         raise InputError(f"Change {number} is `{earlier['verb']}`. {why}", *instead)

@@ -11,7 +11,7 @@ import typer
 
 from isobole.cli.terminal import reporting_to_terminal
 
-from isobole.cli import screens, campaign  # noqa: F401  # isort: skip
+from isobole.cli import app, screens, campaign  # noqa: F401  # isort: skip
 from isobole.cli.commands import SHOWS, with_options
 from isobole.cli.interrupts import prompt_interrupts
 from isobole.errors import InputError, Question
@@ -20,7 +20,7 @@ from isobole.remedies import CommandLine, spelled_for
 
 def application(only: str | None = None) -> typer.Typer:
     """With `only`, the other commands have their names and summaries, but no options."""
-    app = typer.Typer(
+    program = typer.Typer(
         callback=_start,
         no_args_is_help=True,
         add_completion=False,
@@ -30,8 +30,8 @@ def application(only: str | None = None) -> typer.Typer:
     )
     for name, show in SHOWS.items():
         function = with_options(show) if only in (None, name) else lambda: None
-        app.command(name, help=show.__doc__)(function)
-    return app
+        program.command(name, help=show.__doc__)(function)
+    return program
 
 
 def _print_version(wanted: bool) -> None:

@@ -6,21 +6,22 @@ from contextlib import ExitStack
 from datetime import date, datetime
 from functools import partial, wraps
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Annotated, Any, get_origin
 
 import typer
 
 import isobole
-from isobole.errors import InputError
 from isobole.notices import collected
-from isobole.options import About
-from isobole.remedies import CommandLine, Option
+from isobole.options import About, described, from_typed
+from isobole.remedies import CommandLine
 
 Run = partial[Any]
 """The verb, with the user's options filled in."""
 Show = Callable[..., None]
-"""Takes a `Run`, and what else it names: options of its own, or the values of the verb's."""
+"""Takes a `Run`, and what else it names: options of its own, or the values of the verb's.
+
+One that takes no `Run` is a command with no verb.
+"""
 
 SHOWS: dict[str, Show] = {}
 
@@ -43,16 +44,17 @@ def command(show: Show) -> Show:
 
 def with_options(show: Show) -> Show:
     """What Typer calls. This imports the verb, and so the library."""
-    verb = getattr(isobole, show.__name__)
+    has_verb = "run" in inspect.signature(show).parameters
+    verb: Any = getattr(isobole, show.__name__) if has_verb else lambda: None
     of_verb, of_show = (dict(inspect.signature(one).parameters) for one in (verb, show))
     own = {name: p for name, p in of_show.items() if name not in ("run", *of_verb)}
-    own = {name: p.replace(kind=p.KEYWORD_ONLY) for name, p in own.items()}
+    own = {name: p.replace(kind=p.KEYWORD_ONLY) if has_verb else p for name, p in own.items()}
     own |= {"scheduler": _SCHEDULER} if "jobs" in of_verb else {}
-    offered = {name: p for name, p in (of_verb | own).items() if _described(p)}
+    offered = {name: p for name, p in (of_verb | own).items() if described(p)}
 
     @wraps(show)
     def call(**typed: Any) -> None:
-        values = {name: _value(offered[name], value) for name, value in typed.items()}
+        values = {name: from_typed(offered[name], value) for name, value in typed.items()}
         given = {name: value for name, value in values.items() if value is not None}
         with ExitStack() as stack:
             if "output" in given:
@@ -63,7 +65,7 @@ def with_options(show: Show) -> Show:
                 given["jobs"] = stack.enter_context(cluster_executor(given["scheduler"]))
             run = partial(verb, **{name: given[name] for name in given if name in of_verb})
             with collected() as notices:
-                show(run, **{name: values[name] for name in values if name in of_show})
+                show(*[run] * has_verb, **{n: values[n] for n in values if n in of_show})
             if "output" in given:
                 from isobole.io.write import write_reading
 
@@ -75,18 +77,8 @@ def with_options(show: Show) -> Show:
     return call
 
 
-def _described(parameter: inspect.Parameter) -> tuple[Any, About] | None:
-    """The type that is typed, and the description."""
-    hint = parameter.annotation
-    members = get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]
-    for kind, about, *_ in (get_args(one) for one in members if get_origin(one) is Annotated):
-        plain = get_args(kind) if get_origin(kind) in (Union, UnionType) else [kind]
-        return about.typed or next(one for one in plain if one is not NoneType), about
-    return None
-
-
 def _for_typer(parameter: inspect.Parameter) -> inspect.Parameter:
-    kind, about = _described(parameter) or (str, About(""))
+    kind, about = described(parameter) or (str, About(""))
     name, default = parameter.name, parameter.default
     text = about.help + (f"  [default: {about.default}]" if about.default else "")
     flags = [CommandLine().flag(name), *(["-o"] if name == "output" else [])]
@@ -104,32 +96,6 @@ def _for_typer(parameter: inspect.Parameter) -> inspect.Parameter:
     return parameter.replace(
         kind=parameter.KEYWORD_ONLY, annotation=Annotated[kind, declared], default=default
     )
-
-
-def _value(parameter: inspect.Parameter, typed: Any) -> Any:
-    """What the library takes for what was typed; None if nothing was."""
-    kind, about = _described(parameter) or (str, About(""))
-    if typed is None or typed == []:
-        return None
-    if about.commas:
-        if not all(text.strip(", ") for text in typed):  # As from a script's empty variable.
-            raise InputError(Option(parameter.name), " is blank. Give it a value, or leave it out.")
-        return [name.strip() for text in typed for name in text.split(",") if name.strip()]
-    if get_origin(kind) is not Mapping:
-        return typed.date() if kind is date else typed
-    pairs: dict[str, Any] = {}
-    key_is_optional = str(about.metavar).startswith("[")
-    for text in typed:
-        key, _, value = map(
-            str.strip, (text.rpartition if key_is_optional else text.partition)("=")
-        )
-        if not value:
-            raise InputError(Option(parameter.name), f" takes {about.metavar}, not {text!r}.")
-        if get_args(kind)[1] is str:
-            pairs[key] = value
-        else:
-            pairs.setdefault(key, []).append(value)
-    return pairs
 
 
 def _spare_the_inputs(stack: ExitStack, output: Path, **given: Any) -> None:

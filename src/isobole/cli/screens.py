@@ -12,7 +12,6 @@ from isobole.options import About
 if TYPE_CHECKING:
     import polars as pl
 
-CHECKPOINT = ".isobole-fits.sqlite"
 _SHOWN = 12
 
 
@@ -28,6 +27,12 @@ def _written(run: Run, output: Path) -> "pl.DataFrame":
 def _saved(result: Any, output: Path) -> Any:
     result.write(output)
     return result
+
+
+def _fitted(run: Run, output: Path) -> Any:
+    from isobole.io.checkpoints import FITS
+
+    return _saved(run(checkpoint=output / FITS), output)
 
 
 @command
@@ -82,7 +87,7 @@ def analyze(run: Run, output: OutputFolder) -> None:
     """
     from isobole.screen.indices import featured
 
-    result = _saved(run(checkpoint=output / CHECKPOINT), output)
+    result = _fitted(run, output)
     echo(result)
     for table, title in (result.overview(_SHOWN), *featured(result.matrices, _SHOWN)):
         show_table(table, title)
@@ -94,7 +99,7 @@ def analyze(run: Run, output: OutputFolder) -> None:
 @command
 def compare(run: Run, output: OutputFolder) -> None:
     """Test which pairs differ in synergy or efficacy between groups of samples."""
-    result = _saved(run(checkpoint=output / CHECKPOINT), output)
+    result = _fitted(run, output)
     shown = result.table.select("^(drug.|group.|difference|lower|upper|q_value|differs)$")
     show_table(shown.head(_SHOWN), f"Differences in {result.measure}: group1 less group2")
     echo(result)

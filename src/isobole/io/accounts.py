@@ -50,6 +50,8 @@ class Account:
     """Why each of its other headers was not."""
     used: list[Cells] = field(default_factory=list)
     passed_over: list[Cells] = field(default_factory=list)
+    untreated: list[Box] = field(default_factory=list)
+    """The cells of its matrices, among those used, that have neither drug."""
     boxes: dict[str, Box] = field(default_factory=dict)
     """Where each header's column lies."""
 

@@ -71,7 +71,8 @@ def assembled(parts: Sequence[Part], options: ReadOptions) -> pl.DataFrame:
 def needs_a_map(place: object) -> InputError:
     return InputError(
         f"{place}: These are plate reads, which do not say what each well holds. "
-        "Give a plate map (for gDR, the manifest and its templates) with them."
+        "Give a plate map (for gDR, the manifest and its templates) with them.",
+        kind="needs-a-map",
     )
 
 

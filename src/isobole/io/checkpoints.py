@@ -20,6 +20,8 @@ T = TypeVar("T")
 Frames = tuple[pl.DataFrame, ...]
 
 FILE = ".isobole-finished.sqlite"
+FITS = ".isobole-fits.sqlite"
+"""In a folder of results, the matrices that are fitted. Unlike FILE, it outlives the run."""
 
 
 class Finished:

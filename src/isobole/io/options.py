@@ -17,9 +17,10 @@ if TYPE_CHECKING:  # The command builds its options from this module, and must s
 FilePath = str | PathLike[str]
 
 _SCALES = (
-    "fraction-viability, percent-viability, fraction-inhibition, percent-inhibition, raw, "
-    "fold-change or by-sample"
+    *("fraction-viability", "percent-viability", "fraction-inhibition", "percent-inhibition"),
+    *("raw", "fold-change", "by-sample"),
 )
+_SCALE = f"What the response is: {', '.join(_SCALES[:-1])} or {_SCALES[-1]}."
 _NOT_SAVED = ("plate_map", "reading")
 
 
@@ -41,7 +42,7 @@ class ReadOptions:
         Mapping[str, str | Sequence[str]],
         About("Name a column, as in drug1=Agent. Several responses are replicates.", "NAME=HEADER"),
     ] = field(default_factory=dict)
-    scale: Annotated[str | None, About(f"What the response is: {_SCALES}.", "KIND")] = None
+    scale: Annotated[str | None, About(_SCALE, "KIND", choices=_SCALES)] = None
     dose_unit: Annotated[str | None, About("The unit of doses that state none.", "UNIT")] = None
     sample_name: Annotated[str | None, About("The sample of files that name none.", "NAME")] = None
     plate_map: Annotated[

@@ -35,6 +35,7 @@ from isobole.wells.names import fold, folded
 from isobole.wells.table import order_pairs
 
 _QC_COLUMNS = ("qc_class", "p_bad", "qc_reason", "broken", "qc_confidence", *MQC_FEATURES)
+METHODS = ("nuts", "quick", "scores")
 _METHODS = "nuts; quick, for very large screens; or scores, for the classical scores alone."
 _REFERENCES = "What a call must differ from: consensus (both Bliss and Loewe), bliss, loewe or hsa."
 
@@ -43,8 +44,10 @@ Draws = Annotated[int | None, About("Draws a matrix.", default="1200; 8000 with 
 
 @dataclass(frozen=True, kw_only=True)
 class Testing(Correction):
-    method: Annotated[str, About(_METHODS, "NAME")] = "nuts"
-    reference: Annotated[str, About(_REFERENCES, "NAME")] = CONSENSUS
+    method: Annotated[str, About(_METHODS, "NAME", choices=METHODS)] = "nuts"
+    reference: Annotated[str, About(_REFERENCES, "NAME", choices=(CONSENSUS, *REFERENCES))] = (
+        CONSENSUS
+    )
     run_sd: Annotated[
         float | None, About("The sd of synergy between runs.", "POINTS", "from the data, or else 5")
     ] = None

@@ -56,11 +56,18 @@ class Block(NamedTuple):
             if _BLANK.fullmatch(cell(rows[line], left)):
                 yield Box(line, left, line, right), filled(rows[line][left + 1 : right + 1])
 
+    def untreated(self, rows: Sequence[Row]) -> list[Box]:
+        across = range(self.left + 1, self.right + 1)
+        columns = [column for column in across if _is_zero(cell(rows[self.header], column))]
+        lines = [line for line in self.lines if _is_zero(cell(rows[line], self.doses_at))]
+        return [Box.at(line, column) for line in lines for column in columns]
+
     def has_untreated(self, rows: Sequence[Row]) -> bool:
-        return all(
-            any(_ZERO.fullmatch(text) or UNDOSED.match(text) for text in axis)
-            for axis in self.axes(rows)
-        )
+        return all(any(map(_is_zero, axis)) for axis in self.axes(rows))
+
+
+def _is_zero(text: str) -> bool:
+    return bool(_ZERO.fullmatch(text) or UNDOSED.match(text))
 
 
 def find_blocks(rows: Sequence[Row]) -> list[Block]:

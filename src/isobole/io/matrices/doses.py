@@ -247,6 +247,7 @@ def _account_for(
         )
         account().use(Box(top, left + 1, top, right), "dose2", own.values["drug2"])
         account().use(Box(top + 1, left + 1, bottom, right), "response")
+        account().untreated += block.untreated(rows)
         for box, _ in block.blanks(rows):
             account().use(box, "blank")
         for box, what, text in own.cells:

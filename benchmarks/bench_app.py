@@ -1,0 +1,132 @@
+"""How soon the app starts, analyzes a pasted matrix, and answers while it is busy."""
+
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlencode, urljoin
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
+
+import polars as pl
+import psutil
+from measure import DATA, report, yardstick
+
+import isobole
+from isobole.simulation.examples import EXAMPLES
+
+REPEATS = 5
+
+
+class App:
+    def __init__(self, process):
+        self.process, self.address = psutil.Process(process.pid), process.stdout.readline().strip()
+        self._opener = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+        self._opener.addheaders = [("Origin", urljoin(self.address, "/").rstrip("/"))]
+        self.open(self.address)
+
+    def open(self, address, **form):
+        """The address that it led to, and the page."""
+        body = urlencode(form).encode() if form else None
+        with self._opener.open(urljoin(self.address, address), body) as reply:
+            return reply.url, reply.read().decode()
+
+    def analyze(self, cells):
+        address, _ = self.open("/", do="data", cells=cells)
+        return self.open(address, do="analyze")
+
+    def finish(self, address, page):
+        while job := re.search(r'data-job="([^"]+)"', page):
+            if not re.search("waiting|running", self.open(job[1])[1]):
+                address, page = self.open(address)
+        assert "Save the workbook" in page
+
+    def cpu_seconds(self):
+        """Of the server and its workers."""
+        return sum(sum(one.cpu_times()[:2]) for one in (self.process, *self.process.children()))
+
+    def wait_until_idle(self):
+        before = -1
+        while (now := self.cpu_seconds()) - before > 0.02:
+            before = now
+            time.sleep(2)
+
+
+@contextmanager
+def started():
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "isobole", "app", folder, "--no-browser", "--port", "0"]
+        quiet = subprocess.DEVNULL
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=quiet, text=True) as process:
+            try:
+                yield App(process)
+            finally:
+                process.kill()
+
+
+def matrix():
+    with tempfile.TemporaryDirectory() as folder:
+        return EXAMPLES["matrix"].write(Path(folder))[0].read_text("utf-8").replace(",", "\t")
+
+
+def _report(figure, costs, target):
+    cpu, wall = map(statistics.median, zip(*costs, strict=True))
+    report(f"{figure}, in yardsticks", cpu / yardstick(), target)
+    report(f"{figure}, in seconds by the clock", wall)
+
+
+def first_page():
+    costs = []
+    for _ in range(REPEATS):
+        start = time.perf_counter()
+        with started() as app:
+            costs.append((app.cpu_seconds(), time.perf_counter() - start))
+    _report("From the command to the first page", costs, "1")
+
+
+def pasted_matrix():
+    cells, costs = matrix(), []
+    with started() as app:
+        for _ in range(REPEATS):
+            app.wait_until_idle()
+            cpu, start = app.cpu_seconds(), time.perf_counter()
+            app.finish(*app.analyze(cells))
+            costs.append((app.cpu_seconds() - cpu, time.perf_counter() - start))
+    _report("From pasting a matrix to its results", costs, "0.3")
+    report("The first of them, in yardsticks", costs[0][0] / yardstick(), "0.3")
+
+
+def while_busy():
+    wells = pl.read_parquet(DATA / "screens" / "oneil.parquet")
+    wells = isobole.read_wells(wells.filter(pl.col("sample").is_in(["CAOV3", "OVCAR3"])))
+    with started() as app:
+        small = app.analyze(matrix())
+        app.finish(*small)
+        campaign, _ = app.open("/campaigns/new", do="practice")
+        app.wait_until_idle()
+        large, page = app.analyze(wells.write_csv())
+        pages = {
+            "the first page": "/",
+            "its progress": large,
+            "its sheet": f"{large}reading",
+            "another analysis's results": small[0],
+            "a campaign's next step": campaign,
+        }
+        seconds = {name: [] for name in pages}
+        while "data-job" in page:
+            for name, address in pages.items():
+                start = time.perf_counter()
+                text = app.open(address)[1]
+                page = text if address == large else page
+                seconds[name].append(time.perf_counter() - start)
+            time.sleep(1)
+        assert "1,166 matrices" in page
+    for name, own in seconds.items():
+        times = f"{statistics.median(own):.3f}; {max(own):.3f} (of {len(own)})"
+        report(f"While 1,166 matrices run, {name}: median and longest seconds", times, "0.3")
+
+
+BENCHMARKS = [first_page, pasted_matrix, while_busy]

@@ -1,5 +1,6 @@
 """The site: its pages, what their templates may use, and what a failure looks like."""
 
+import time
 import traceback
 from dataclasses import asdict
 from importlib import import_module
@@ -18,7 +19,7 @@ from isobole.app.messages import command_line, label, told, unexpected
 from isobole.app.workspace import Workspace
 from isobole.errors import InputError
 
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = _FIRST_PAGE_SECONDS = 0.5
 _TOO_LARGE = (
     f"That is more than the {UPLOAD_LIMIT} that can be given at once. Save the table as Parquet, "
     "or give it to the isobole command."
@@ -67,8 +68,16 @@ def make_site(workspace: Workspace, jobs: Jobs, token: str, port: int) -> Flask:
         return jsonify({key: facts[key] for key in ("state", "step", "done", "total")})
 
     site.register_error_handler(Exception, _failure)
-    Thread(target=import_module, args=["isobole.api.analyze"], daemon=True).start()
+    Thread(target=_prepare, args=[site], daemon=True).start()
     return site
+
+
+def _prepare(site: Flask) -> None:
+    """Load what later pages need while the user looks at the first."""
+    time.sleep(_FIRST_PAGE_SECONDS)
+    import_module("isobole.api.analyze")
+    for name in site.jinja_env.list_templates():
+        site.jinja_env.get_template(name)
 
 
 def _failure(error: Exception) -> HTTPException | tuple[str, int]:

@@ -27,6 +27,7 @@ from isobole.errors import InputError
 from isobole.io.checkpoints import FITS
 from isobole.notices import collected
 from isobole.numerics.tasks import progress_listener
+from isobole.remedies import CommandLine, spelled_for
 from isobole.simulation.examples import EXAMPLES
 
 News = Callable[..., None]
@@ -63,7 +64,7 @@ def _run(job: Job, root: Path, news: News) -> None:
     progress_listener.set(lambda step, done, total: news(step=step, done=done, total=total))
     with collected(passed_on=False) as notices:
         try:
-            with chdir(root / job.folder):
+            with chdir(root / job.folder), spelled_for(CommandLine()):
                 outcome = {"state": DONE, "lines": perform(job)}
         except InputError as error:
             outcome = {"state": FAILED, "error": told(error, *folders)}

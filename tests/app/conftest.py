@@ -17,7 +17,7 @@ import pytest
 
 import isobole
 
-PATIENCE = int(os.environ.get("P", 600))
+PATIENCE = 600
 """Seconds. The first test to analyze anything waits for the kernels to compile."""
 
 

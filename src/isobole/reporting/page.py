@@ -7,13 +7,14 @@ import re
 import zlib
 from collections.abc import Callable, Sequence
 from datetime import date
+from functools import cache
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, StrictUndefined, Template
 
 from isobole.columns import explanations
 from isobole.errors import InputError
@@ -37,9 +38,7 @@ Packs = Callable[[str], Any]
 def render(sections: Sequence[Section], *, simulated: bool, **words: Any) -> str:
     """`words` are the template's other variables."""
     texts = pack_texts(sections, simulated)
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.globals["around_commands"] = re.compile(r"`(isobole[ .][^`]*)`").split
-    return environment.from_string(_asset("page.html")).render(
+    return _template().render(
         sections=sections,
         packs={name: _packed(text()) for name, text in texts.items()},
         simulated=simulated,
@@ -51,6 +50,13 @@ def render(sections: Sequence[Section], *, simulated: bool, **words: Any) -> str
         today=date.today().isoformat(),
         **words,
     )
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    environment.globals["around_commands"] = re.compile(r"`(isobole[ .][^`]*)`").split
+    return environment.from_string(_asset("page.html"))
 
 
 def pack_texts(sections: Sequence[Section], simulated: bool) -> dict[str, Callable[[], str]]:

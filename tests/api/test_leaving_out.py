@@ -6,6 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import isobole
+from isobole.screen.leaving_out import in_words, rule_for
 from isobole.simulation.examples import EXAMPLES
 
 
@@ -45,6 +46,19 @@ def test_a_condition_matches_in_any_order_and_unit_and_holds_nothing_else():
     assert gone(**pair, viability=0.5) == [0.5]
     assert gone(drug1="A", dose1=1) == gone(drug1="B", dose1=0, drug2="A", dose2=1) == [0.3]
     assert gone(dose1=0, dose2=0) == [1.0]
+
+
+def test_the_rule_for_a_well_leaves_out_that_well_alone():
+    rows = [("A", 100, "B", 30), ("A", 100, "B", 30), ("A", 100, None, 0), (None, 0, None, 0)]
+    table = pl.DataFrame(rows, ["drug1", "dose1", "drug2", "dose2"], orient="row")
+    table = table.with_columns(sample=pl.lit("S"), unit=pl.lit("nM"))
+    screen = isobole.open_screen(table.with_columns(viability=pl.Series([0.21, 0.22, 0.6, 1.0])))
+    for index in range(len(rows)):
+        rule = rule_for(screen.wells, index, screen.reading.units)
+        assert_frame_equal(
+            without(screen.wells, rule).wells, screen.wells.filter(pl.row_index() != index)
+        )
+    assert "A 100 nM + B 30 nM" in in_words(rule_for(screen.wells, 0, screen.reading.units))
 
 
 def test_a_control_that_is_left_out_no_longer_sets_the_scale():

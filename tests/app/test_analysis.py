@@ -102,6 +102,7 @@ def test_a_well_is_left_out_from_its_figure_and_the_reference_changed(
     page.fill("[name=reason]", f"a bubble {MARKUP}")
     hands.press(page, "Leave out")
     expect(page.locator(".left-out")).to_contain_text(f"a bubble {MARKUP}")
+    assert "Betamycin 10 nM" in page.locator(".left-out").inner_text()
     wells = table(folder, "results/wells.csv")
     assert (len(wells), len(wells.filter(dose1=0.01, dose2=0.01))) == (63, 0)
 

@@ -245,7 +245,7 @@ def _leave_out() -> str:
         wells = read_table(next((g.analysis.folder / RESULTS).glob("wells.*")))
         if not 0 <= (index := form.get("index", -1, int)) < len(wells):
             abort(400)
-        rule = leaving_out.rule_for(wells.row(index, named=True))
+        rule = leaving_out.rule_for(wells, index, sheets.understood(_current()).units)
     rule |= {"reason": reason}
     return _set_rules([*(one for one in _rules() if one != rule), rule])
 

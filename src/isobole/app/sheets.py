@@ -1,6 +1,7 @@
 """A user's sheets, with the `Reading` drawn on them."""
 
 import json
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -35,8 +36,9 @@ class Understood(NamedTuple):
     summary: list[str]
     notices: list[Told]
     problem: Told | None
-    samples: list[str] = []  # noqa: RUF012
+    samples: Sequence[str] = ()
     plate: Plate | None = None
+    units: Mapping[str, str] = {}
 
 
 class Cell(NamedTuple):
@@ -83,6 +85,7 @@ def _understood(folder: Path, asked: str) -> Understood:
         None,
         screen.wells["sample"].drop_nulls().unique().sort().to_list(),
         plate_of(screen.wells) if has_doses(screen.wells) else None,
+        screen.reading.units,
     )
 
 

@@ -1,6 +1,5 @@
 """Leaving wells and plates out of a screen, by a table of rules that each give a reason."""
 
-from collections.abc import Mapping
 from os import PathLike
 
 import polars as pl
@@ -16,6 +15,7 @@ from isobole.wells.checks import as_polars
 from isobole.wells.direction import FOLD_CHANGE
 from isobole.wells.names import fold, folded
 from isobole.wells.schema import DAY_ZERO, NEGATIVE, POSITIVE, SLOTS, Frame, drug_count, slots_of
+from isobole.wells.typed import Units, as_typed
 from isobole.wells.units import parse_unit
 
 Rule = dict[str, str]
@@ -37,10 +37,17 @@ def rules_in(source: Frame | FilePath) -> list[Rule]:
     return [{name: text for name, text in row.items() if text} for row in table.to_dicts()]
 
 
-def rule_for(well: Mapping[str, object]) -> Rule:
-    """The rule that names one row of a result's table of wells."""
-    well = {**well, "viability": well.get(FOLD_CHANGE) or well["viability"]}
-    return {name: str(well[name]) for name in COLUMNS if well.get(name) is not None}
+def rule_for(wells: pl.DataFrame, index: int, units: Units) -> Rule:
+    """The rule that names one row of a result's table of wells, with its doses as typed."""
+    wells = wells.with_columns(pl.col(r"^dose\d$", "viability").cast(pl.Float64))
+    well = as_typed(wells[index], units).row(0, named=True)
+    if well.get("plate") and well.get("well"):
+        return {"plate": well["plate"], "well": well["well"]}
+    known = [name for name in (*_LABELS, *_TREATMENTS) if well.get(name) is not None]
+    rule = {name: f"{well[name]:.12g}" if "dose" in name else str(well[name]) for name in known}
+    if _matched(wells, rule).sum() > 1:
+        rule["viability"] = f"{float(well.get(FOLD_CHANGE) or well['viability']):.4f}"
+    return rule
 
 
 def in_words(rule: Rule) -> str:
@@ -50,8 +57,7 @@ def in_words(rule: Rule) -> str:
         for n in SLOTS
         if f"drug{n}" in rule
     ]
-    labels = [f"{name} {rule[name]}" for name in _LABELS if name in rule]
-    labels += [f"viability {rule['viability'][:5]}"] if "viability" in rule else []
+    labels = [f"{name} {rule[name]}" for name in (*_LABELS, "viability") if name in rule]
     doses = [f"{name} {text}" for name, text in rule.items() if name.startswith("dose")]
     return ", ".join(filter(None, [" + ".join(treatments or doses), *labels]))
 

@@ -52,6 +52,6 @@ class Wells {
     if (this.place) this.table.conditions.push("lie at the point that was clicked");
     this.table.draw(this.chosen);
     this.all.hidden = !this.place;
-    this.root.querySelector(".actions").replaceChildren();
+    if (this.chosen === undefined) this.root.querySelector(".actions").replaceChildren();
   }
 }

@@ -109,7 +109,7 @@ def test_a_well_is_left_out_from_its_figure_and_the_reference_changed(
     with page.expect_navigation():
         page.select_option("[name=reference]", "hsa")
     expect(page.locator(".command")).to_contain_text("--reference hsa")
-    assert table(folder)["reference"].item() == "hsa"
+    assert table(folder)["reference"].item() == "HSA"
     same_as_the_command(app, page, rerun)
 
     with page.expect_navigation():

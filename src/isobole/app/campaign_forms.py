@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args, get_origin
@@ -16,11 +16,12 @@ from isobole.app.forms import Field, as_typed, retyped
 from isobole.app.messages import label
 from isobole.app.workspace import keep
 from isobole.campaign.settings import Settings
-from isobole.campaign.sheets import TEMPLATES
+from isobole.campaign.sheets import DRUG_SHEET, SAMPLE_SHEET, TEMPLATES
 from isobole.errors import InputError
 from isobole.io.write import write_table
 
 _FIRST_COLUMNS, _BLANK_ROWS = 4, 4
+_SHEETS: dict[str, Iterable[str]] = {"drugs": DRUG_SHEET, "samples": SAMPLE_SHEET}
 _SCALARS = {bool: "flag", int: "number", float: "number", str: "text"}
 
 
@@ -37,6 +38,8 @@ class Grid(NamedTuple):
 
 def grid(name: str) -> Grid:
     headers, example = (line.split(",") for line in TEMPLATES[f"{name}.csv"].splitlines()[:2])
+    others = [one for one in _SHEETS[name] if one not in headers and not one.endswith("unit")]
+    headers, example = [*headers, *others], [*example, *[""] * len(others)]
     columns = [request.form.getlist(f"{name}.{header}") for header in headers]
     rows = [list(row) for row in zip_longest(*columns, fillvalue="")]
     return Grid(name, headers, example, rows or [[""] * len(headers)] * _BLANK_ROWS)

@@ -55,6 +55,8 @@ def perform(job: Job) -> list[str]:
         result.write(job.arguments[0])
     if isinstance(result, Outcome):
         return result.lines or ["Nothing changed."]
+    if job.verb == "plan":
+        return [str(result), result.instruction]
     return ["The report is up to date."] if job.verb == "report" else str(result).splitlines()
 
 

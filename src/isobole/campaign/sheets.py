@@ -35,7 +35,7 @@ TEMPLATES = {
     "samples.csv": "sample,role\nExample tumour line,target\nExample normal line,control\n",
 }
 
-_DRUG_COLUMNS = {
+DRUG_SHEET = {
     "drug": ("drug", "drug name", "compound", "compound name", "name", "agent", "compound id"),
     "stock": ("stock", "stock concentration", "stock conc"),
     "stock_unit": ("stock units",),
@@ -58,7 +58,7 @@ _DRUG_COLUMNS = {
 }
 _NUMBERS = ("volume_ul", "molecular_weight", "points")
 _AMOUNTS = ("stock", "top_dose", "doses", "dilution_factor")
-_SAMPLE_COLUMNS = {
+SAMPLE_SHEET = {
     "sample": (
         *("sample", "sample name", "sample id", "cell line", "cell line name", "cell line id"),
         *("organoid", "organoid id", "strain", "model", "model id", "patient", "patient id"),
@@ -76,7 +76,7 @@ _DITTO = ['"', '""', "''", "〃", "”", "„"]
 
 def read_samples(path: Path) -> dict[str, Entry]:
     """What the sheet gives of each sample."""
-    table = _sheet(path, _SAMPLE_COLUMNS)
+    table = _sheet(path, SAMPLE_SHEET)
     with located(path):
         limits.SAMPLES.check(table["sample"].n_unique())
         role = folded("role").replace_strict(_ROLES, default=None)
@@ -101,7 +101,7 @@ def read_drugs(
 
     `current` has the campaign's drugs, and `known` its name for each name, both by folded name.
     """
-    table = _sheet(path, _DRUG_COLUMNS, _NUMBERS, decimal)
+    table = _sheet(path, DRUG_SHEET, _NUMBERS, decimal)
     with located(path):
         limits.DRUGS.check(table["drug"].n_unique())
         for name in ("drug", "source_plate", "solvent"):
@@ -172,7 +172,7 @@ def _sheet(
 
 
 def _units_in_headers(path: Path) -> dict[str, str]:
-    meant = {key(text): name for name in _AMOUNTS for text in (name, *_DRUG_COLUMNS[name])}
+    meant = {key(text): name for name in _AMOUNTS for text in (name, *DRUG_SHEET[name])}
     cells = (split_unit(text) for sheet in open_sheets(path) for row in sheet.head for text in row)
     return {meant[key(text)]: unit for text, unit in cells if unit and key(text) in meant}
 

@@ -1,21 +1,33 @@
 """The combination index, shifts, MICs, MuSyC, three drugs, growth rates and `compare`."""
 
+import sys
+import time
+from functools import partial
 from itertools import product
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
 import polars as pl
-from measure import DATA, cpu_seconds, report
+from measure import DATA, command_cost, cpu_seconds, report, yardstick
 from simulated_indices import Design, crossed, measured, musyc_screen, pair_screen, root
 
 import isobole
+from isobole.io.write import write_table
 from isobole.ranking.comparison import compare_groups
+from isobole.reporting.indices import index_records
+from isobole.screen.indices import with_indices
 from isobole.synergy.indices.musyc import NAMES
-from isobole.synergy.indices.tables import pair_indices
+from isobole.synergy.indices.tables import Indices, pair_indices
 from isobole.wells.matrices import group_matrices
 
 COUNT, PAIR = 1000, ["drug1", "drug2"]
+MODULES = {
+    "with_indices": "isobole.screen.analysis",
+    "index_records": "isobole.reporting.indices",
+    "write_table": "isobole.api.analyze",
+}
+"""Where each timed function is looked up."""
 DESIGNS = {
     "ray of 7, noise 4": Design(ray=True),
     "ray of 5, noise 2, three runs": Design(5, 2, ray=True, noise=0.02, runs=3),
@@ -164,24 +176,50 @@ def real_groups(shuffles=300):
 
 
 def cost():
-    """`analyze` and its files, with the indices and with that step taken out."""
-    screens = {
-        "one 8 x 8 matrix": pl.read_parquet(DATA / "screens" / "decrease.parquet"),
-        "DECREASE, 210 of 8 x 8": pl.read_parquet(DATA / "screens" / "decrease.parquet"),
-        "Yale PDAC, one line, 3 x 3": pl.read_parquet(DATA / "screens" / "yale_pdac.parquet"),
-    }
-    for (title, wells), label in zip(screens.items(), ("block", None, "sample"), strict=True):
-        screen = wells.filter(pl.col(label) == pl.col(label).first()) if label else wells
+    """What the indices, their tables and their figures add, timed within one run."""
+    decrease, yale = (
+        pl.read_parquet(DATA / "screens" / f"{n}.parquet") for n in ("decrease", "yale_pdac")
+    )
+    one = decrease.filter(pl.col("block") == pl.col("block").first())
+    spent = []
 
-        def run(screen=screen):
-            with TemporaryDirectory() as folder:
-                isobole.analyze(screen, jobs=1).write(folder)
+    def timed(function, counts=lambda *arguments: True):
+        def call(*arguments):
+            start, result = time.process_time(), function(*arguments)
+            spent.append((time.process_time() - start) * counts(*arguments))
+            return result
 
-        repeats = 15 if label == "block" else 2
-        whole = min(cpu_seconds(run) for _ in range(repeats))
-        with patch("isobole.screen.analysis.with_indices", lambda found, *_: found):
-            without = min(cpu_seconds(run) for _ in range(repeats))
-        report(title, f"{without:.2f} s, {100 * whole / without - 100:+.1f}%", "at most +10%")
+        return patch.object(sys.modules[MODULES[function.__name__]], function.__name__, call)
+
+    def run(wells):
+        spent.clear()
+        with TemporaryDirectory() as folder:
+            isobole.analyze(wells, jobs=1).write(folder)
+
+    run(one)
+    with (
+        timed(with_indices),
+        timed(index_records),
+        timed(write_table, lambda _, path: path.stem in Indices.__annotations__),
+    ):
+        for title, wells in {
+            "DECREASE, 210 matrices of 8 x 8": decrease,
+            "one line of Yale PDAC, 3 x 3": yale.filter(
+                pl.col("sample") == pl.col("sample").first()
+            ),
+            "one matrix, in the library": one,
+        }.items():
+            whole = cpu_seconds(partial(run, wells))
+            share = 100 * sum(spent) / (whole - sum(spent))
+            report(title, f"{sum(spent) / yardstick():.3f} yardsticks, {share:.1f}%", "at most 10%")
+    with TemporaryDirectory() as folder:
+        one.write_csv(file := f"{folder}/one.csv")
+        whole = command_cost("analyze", file, "-o", f"{folder}/out", "--jobs", 1).cpu_seconds
+    report(
+        "one matrix, by the command",
+        f"{100 * sum(spent) / (whole - sum(spent)):.1f}%",
+        "at most 10%",
+    )
 
 
 def comparisons(screens=300):

@@ -44,6 +44,12 @@ def test_its_wells_are_named(read):
     assert read(board(0.375))["fici_wells"] == "0.125 + 0.25; 0.25 + 0.125"
 
 
+def test_doses_are_shown_as_they_were_typed(measure, command, tmp_path):
+    measure(board(0.25), DOSES, DOSES).with_columns(unit=pl.lit("nM")).write_csv(tmp_path / "a.csv")
+    outcome = command("analyze", tmp_path / "a.csv", "-o", tmp_path, "--method", "scores")
+    assert "1 1 0.25 nM nM synergy 0.125 nM + 0.125 nM" in " ".join(outcome.out.split())
+
+
 def test_a_mic_off_the_scale_gives_bounds(read):
     row = read(lambda a, b: 1.0 * ((a < 1) & ((a < 0.125) | (b < 2))))
     assert (row["mic_2"], row["mic_2_lower"], row["mic_2_upper"]) == (None, 16, None)

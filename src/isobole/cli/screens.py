@@ -89,7 +89,7 @@ def analyze(run: Run, output: OutputFolder) -> None:
 
     result = _fitted(run, output)
     echo(result)
-    for table, title in (result.overview(_SHOWN), *featured(result.matrices, _SHOWN)):
+    for table, title in (result.overview(_SHOWN), *featured(result, _SHOWN)):
         show_table(table, title)
     if len(course := result.over_time):
         show_table(course.drop("matrix").head(2 * _SHOWN), "Over time (all is in over_time.csv)")

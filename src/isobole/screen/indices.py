@@ -20,6 +20,7 @@ from isobole.synergy.tables import Rules
 from isobole.wells.direction import has_ceiling
 from isobole.wells.frames import joined
 from isobole.wells.matrices import Matrices
+from isobole.wells.typed import as_typed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +48,7 @@ def with_indices(
         with_musyc=numbers.musyc,
         seed=settings["seed"],
         jobs=jobs,
+        units=found.quality.reading.units,
     )
     if not has_ceiling(found.wells):
         indices = indices and indices.emptied("A readout with no ceiling has no percent effect.")
@@ -72,8 +74,9 @@ def with_interval(name: str, digits: int = 2) -> pl.Expr:
     return pl.coalesce(certain, pl.format("{} ({})", value, interval), value, interval).alias(name)
 
 
-def featured(matrices: pl.DataFrame, most: int) -> list[tuple[pl.DataFrame, str]]:
+def featured(found: Synergies, most: int) -> list[tuple[pl.DataFrame, str]]:
     """Short tables of the indices that suit the designs at hand, each with its title."""
+    matrices = as_typed(found.matrices, found.quality.reading.units)
     views = _for_pairs(matrices) if "design" in matrices.columns else []
     if "emergent" in matrices.columns:
         triples = matrices.drop_nulls("emergent").sort("emergent_lower", descending=True)

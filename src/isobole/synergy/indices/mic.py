@@ -7,6 +7,7 @@ from isobole.synergy.classical import sentences
 from isobole.synergy.indices.cells import MIXED
 from isobole.synergy.indices.fits import ABOVE, BELOW, Fits
 from isobole.wells.frames import joined
+from isobole.wells.typed import Units, as_typed
 
 SYNERGY, NO_INTERACTION, ANTAGONISM = "synergy", "no interaction", "antagonism"
 
@@ -21,9 +22,11 @@ _READINGS = {"": 0.0, "_lower": -1.0, "_upper": 1.0}
 """The evidence that a well needs to count as clear, for a MIC and for its two bounds."""
 
 
-def fic_indices(fits: Fits, names: pl.DataFrame, inhibition: float) -> pl.DataFrame:
+def fic_indices(fits: Fits, names: pl.DataFrame, inhibition: float, units: Units) -> pl.DataFrame:
     """For each matrix: `mic_1, mic_2, fici` with their bounds, and what goes with them."""
     cells = _read(fits, inhibition)
+    blank = pl.lit(None, pl.String)
+    names = as_typed(names.with_columns(dose1=1.0, dose2=1.0, unit1=blank, unit2=blank), units)
     mics = joined(names, "matrix", [_mics(cells, slot) for slot in (1, 2)])
     mixtures = cells.filter(MIXED, pl.col("margin") > _READINGS["_lower"]).join(mics, "matrix")
 
@@ -48,12 +51,26 @@ def fic_indices(fits: Fits, names: pl.DataFrame, inhibition: float) -> pl.DataFr
         least(needed, end).group_by("matrix").agg(pl.first("index").alias(name))
         for name, needed, end in (("fici_lower", -1, "_upper"), ("fici_upper", 1, "_lower"))
     ]
-    skips = cells.filter("skipped").sort("cell").group_by("matrix").agg(skipped_wells=_wells())
+    skips = (
+        cells.filter("skipped")
+        .join(names, "matrix")
+        .sort("cell")
+        .group_by("matrix")
+        .agg(skipped_wells=_wells())
+    )
     return _worded(joined(mics, "matrix", [best, *ends, skips]), inhibition)
 
 
 def _wells() -> pl.Expr:
-    doses = (pl.col(f"level{n}").round_sig_figs(4).cast(str).str.strip_suffix(".0") for n in (1, 2))
+    """Their doses as text, in the units that were typed."""
+    doses = (
+        (pl.col(f"level{n}") * pl.col(f"dose{n}"))
+        .round_sig_figs(4)
+        .cast(str)
+        .str.strip_suffix(".0")
+        + (" " + pl.col(f"unit{n}")).fill_null("")
+        for n in (1, 2)
+    )
     return pl.format("{} + {}", *doses).str.join("; ")
 
 

@@ -14,6 +14,7 @@ from isobole.synergy.indices.lines import rays, rows_and_columns
 from isobole.synergy.indices.shifts import ic50_shifts
 from isobole.wells.frames import joined
 from isobole.wells.matrices import Matrices
+from isobole.wells.typed import Units
 
 CONSTANT_RATIO, CHECKERBOARD = "constant ratio", "checkerboard"
 
@@ -42,13 +43,19 @@ class Indices:
 
 
 def pair_indices(
-    grouped: Matrices, *, inhibition: float, with_musyc: bool, seed: int, jobs: Jobs
+    grouped: Matrices,
+    *,
+    inhibition: float,
+    with_musyc: bool,
+    seed: int,
+    jobs: Jobs,
+    units: Units | None = None,
 ) -> Indices | None:
     """None if no matrix is of two drugs. `inhibition` is that of a MIC, in percent."""
     names = grouped.matrices
     names = names.filter(pl.col("drug3").is_null()) if 3 in grouped.slots else names
     chunks = list(names.select("matrix", "drug1", "drug2").iter_slices(_MATRICES_A_TASK))
-    work = partial(_of_chunk, MatrixCells(grouped), inhibition, with_musyc)
+    work = partial(_of_chunk, MatrixCells(grouped), inhibition, with_musyc, units or {})
     done = list(run_tasks(work, chunks, jobs=local(jobs)))
     if not done:
         return None
@@ -64,7 +71,7 @@ def pair_indices(
 
 
 def _of_chunk(
-    source: MatrixCells, inhibition: float, with_musyc: bool, names: pl.DataFrame
+    source: MatrixCells, inhibition: float, with_musyc: bool, units: Units, names: pl.DataFrame
 ) -> tuple[Indices, list[pl.DataFrame]]:
     cells = source.of(names)
     on_rays, constant = rays(cells.table)
@@ -76,7 +83,7 @@ def _of_chunk(
     effects = median_effect.with_classical_index(effects, lines, pl.col("effect") / 100)
     mixtures = mixtures.with_columns(viability=fits.cells["viability"].gather(mixtures["cell"]))
     mixtures = median_effect.with_classical_index(mixtures, lines, 1 - pl.col("viability"))
-    fics = mic.fic_indices(fits, names, inhibition)
+    fics = mic.fic_indices(fits, names, inhibition, units)
     cleared = mic.checkerboards(fits.cells).join(fics.drop_nulls("fici_wells"), "matrix", "semi")
     designs = pl.concat(
         table.with_columns(design=pl.lit(name))

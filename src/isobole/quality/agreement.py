@@ -26,7 +26,7 @@ def departures(described: pl.DataFrame) -> pl.DataFrame:
     drugs = (
         levels.drop_nulls("plate")
         .group_by("plate", "sample", "drug")
-        .agg(pl.sum("wells"), pl.all("alone"), gap=(pl.col("level") - pl.col("usual")).mean())
+        .agg(pl.sum("wells"), pl.all("alone"), gap=(pl.col("level") - pl.col("usual")).median())
         .filter(pl.col("wells") >= _FEWEST_WELLS)
     )
     size = pl.col("gap").abs()

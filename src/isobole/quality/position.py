@@ -52,11 +52,9 @@ def corrected_for_position(wells: pl.DataFrame) -> tuple[pl.DataFrame, str]:
 
 def _smooth(wells: pl.DataFrame, extent: pl.DataFrame) -> Floats:
     """The centred patterns of the tested `extent`, for wells that may lie outside it."""
-    both = pl.concat([extent.select("row", "column"), wells.select("row", "column")])
-    rows, columns = (
-        both[axis].clip(extent[axis].min(), extent[axis].max()) for axis in both.columns
-    )
-    values = patterns_of(rows.to_numpy(), columns.to_numpy()).values[:, SMOOTH]
+    inside, asked = (table.select("row", "column").to_numpy() for table in (extent, wells))
+    rows, columns = np.vstack([inside, asked.clip(inside.min(axis=0), inside.max(axis=0))]).T
+    values = patterns_of(rows, columns).values[:, SMOOTH]
     return values[len(extent) :] - values[: len(extent)].mean(axis=0)
 
 

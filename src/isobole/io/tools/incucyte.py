@@ -70,7 +70,7 @@ def incucyte_reads(sheet: Sheet, options: ReadOptions) -> list[PlateRead]:
 
 
 def _facts(rows: list[Row]) -> dict[str, str]:
-    facts = {}
+    facts: dict[str, str] = {}
     for number, row in enumerate(rows):
         name, _, value = " ".join(filled(row)).partition(":")
         if key(name) in _FACTS:

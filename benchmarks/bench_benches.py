@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 from measure import DATA, cpu_seconds, report, yardstick
-from scipy.stats import spearmanr
 
 import isobole
 from isobole.simulation.bench import Bench, drug_sheet, sample_sheet
@@ -85,38 +84,40 @@ def planning_time() -> None:
             report(f"`plan` for {kind}, yardsticks", cpu_seconds(campaign.plan) / yardstick())
 
 
-def _agreement(fitted: isobole.Fit, own: pl.DataFrame, others: pl.DataFrame) -> float:
-    """Of how much more each pair kills this line than the others, as predicted and as measured."""
-    usual = others.group_by(CONDITION[1:]).agg(usual=pl.mean("viability"))
-    both = (
-        fitted.predict(own.select(CONDITION))
-        .with_columns(own["viability"])
-        .join(usual, CONDITION[1:])
-    )
-    more = both.group_by("drug1", "drug2").agg(
+def _agreement(fitted: isobole.Fit, new: pl.DataFrame, earlier: pl.DataFrame) -> pl.Series:
+    """For each line: how much more each pair kills it than the others, predicted and measured."""
+    usual = earlier.group_by(CONDITION[1:]).agg(usual=pl.mean("viability"))
+    both = fitted.predict(new.select(CONDITION)).with_columns(new["viability"])
+    more = both.join(usual, CONDITION[1:]).group_by("sample", "drug1", "drug2")
+    more = more.agg(
         (pl.col("usual") - pl.col(n)).mean().alias(n) for n in ("predicted", "viability")
     )
-    return spearmanr(more["predicted"], more["viability"]).statistic
+    rho = pl.corr("predicted", "viability", method="spearman")
+    return more.group_by("sample").agg(rho=rho).sort("sample")["rho"]
 
 
 def new_patient() -> None:
-    """Every fifth line, or as the variable LINE_STEP says. Each takes three fits of the screen."""
+    """The variable FOLDS says how many groups the 39 lines are left out in, and ONLY which."""
     screen, found = pl.read_parquet(DATA / "screens" / "oneil_median.parquet"), []
-    for line in screen["sample"].unique().sort().gather_every(int(os.getenv("LINE_STEP", "5"))):
-        own, others = screen.filter(sample=line), screen.filter(pl.col("sample") != line)
-        earlier = isobole.fit(others, jobs=1)
-        chosen = earlier.recommend(candidates=own.select(CONDITION), wells=300, per_sample=True)
-        designs = own.join(chosen, CONDITION, "semi"), own.sample(500, seed=len(found))
-        fits = (isobole.fit(pl.concat([others, wells]), start=earlier, jobs=1) for wells in designs)
-        found.append([_agreement(fitted, own, others) for fitted in fits])
-        report(
-            f"{line}: Spearman from 300 chosen and 500 random wells",
-            "{:.3f}, {:.3f}".format(*found[-1]),
+    lines = screen["sample"].unique().sort()
+    folds = int(os.getenv("FOLDS", len(lines)))
+    for fold in map(int, os.getenv("ONLY", "").split() or range(folds)):
+        patients = lines.gather_every(folds, fold).to_list()
+        is_new = pl.col("sample").is_in(patients)
+        new, earlier = screen.filter(is_new), screen.filter(~is_new)
+        start = isobole.fit(earlier, jobs=1)
+        chosen = start.recommend(
+            candidates=new.select(CONDITION), wells=300 * len(patients), per_sample=True
         )
+        drawn = new.filter(pl.int_range(pl.len()).shuffle(fold).over("sample") < 500)
+        designs = new.join(chosen, CONDITION, "semi"), drawn
+        fits = (isobole.fit(pl.concat([earlier, own]), start=start, jobs=1) for own in designs)
+        agreements = [_agreement(fitted, new, earlier) for fitted in fits]
+        for line, *both in zip(patients, *agreements, strict=True):
+            report(f"{line}: 300 chosen wells, 500 random ones", "{:.3f}, {:.3f}".format(*both))
+            found.append(both)
     chosen, random = np.mean(found, axis=0)
-    report(
-        f"mean of {len(found)} lines, 300 chosen wells", chosen, f"{random:.4g}, from 500 at random"
-    )
+    report(f"Spearman, mean of {len(found)} lines", chosen, f"{random:.4g}, from 500 at random")
 
 
 BENCHMARKS = [by_hand, by_machine, planning_time, new_patient]

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import scipy.sparse
+from scipy.linalg import block_diag
 
 from isobole.design.guided import Hits
 from isobole.design.linear import Belief, WellGains
@@ -13,14 +14,15 @@ from isobole.design.uncertainty import Uncertainty
 from isobole.io.options import several
 from isobole.models.protocol import Unexplained
 from isobole.numerics.arrays import Floats, Integers
+from isobole.numerics.lookup import positions_in
 from isobole.ranking.objective import Objective
 from isobole.wells.space import NO_DRUG, Conditions
 
-_FEWEST_EARLIER, _MOST_EARLIER, _JUDGED = 3, 60, 20_000
-_LEAST_SPREAD = 0.02
-# Shares of the variance between samples: a mixture of the earlier ones, the sample's own response
-# to a drug and to one of its doses, and what a matrix keeps to itself.
-_MIXTURE, _DRUG, _DOSE, _MATRIX = 0.4, 0.15, 0.1, 0.1
+_FEWEST_EARLIER, _MOST_EARLIER, _JUDGED, _MOST_MATRICES = 3, 60, 20_000, 1500
+# Shares of the variance between the earlier samples. Of all of it, what a mixture of them gives;
+# of the single agents', what is a drug's own and a dose's own; of the rest, what is a matrix's own.
+_MIXTURE, _DRUG, _DOSE, _MATRIX = 0.4, 0.5, 0.1, 0.5
+_LEAST_VARIANCE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -98,50 +100,54 @@ class Profile:
 
 
 class _Variation:
-    """A sample as a mixture of the earlier ones, plus responses of its own to drugs and doses."""
+    """A sample as a mixture of the earlier ones, plus curves and matrices of its own."""
 
-    def __init__(self, situation: Situation, earlier: Integers) -> None:
+    def __init__(self, situation: Situation, earlier: Integers, scope: Conditions) -> None:
         self._situation, self._earlier, space = situation, earlier, situation.space
-        self.covariance = np.eye(len(earlier) + len(space.drugs) + 1 + space.treatment_count)
-        self._last: tuple[Conditions, Floats, Floats, Floats] | None = None
+        singles = Conditions.of(space, 0, NO_DRUG, np.arange(1, space.treatment_count))
+        self._alone = np.vstack([np.ones(len(earlier)), self._on_earlier(singles)[0]])
+        pairs, sizes = np.unique(scope.pair_keys, return_counts=True)
+        self._pairs = np.sort(pairs[np.argsort(-sizes, kind="stable")[:_MOST_MATRICES]])
+        curves = np.cov(self._alone, bias=True) * (space.drug[:, None] == space.drug)
+        curves = _DRUG * curves + np.diag(_DOSE * curves.diagonal() + _LEAST_VARIANCE)
+        self.covariance = block_diag(np.eye(len(earlier)), curves, np.eye(len(self._pairs)))
+        self._last: tuple[Conditions, scipy.sparse.csr_array, Floats] | None = None
 
-    def _between_samples(self, conditions: Conditions) -> tuple[Floats, Floats, Floats]:
-        """The earlier samples' departures from their mean, the spread of those, and the noise."""
+    def _on_earlier(self, conditions: Conditions) -> tuple[Floats, Floats]:
+        """A column of predictions for each earlier sample, and the variance of a reading."""
+        means, noise = np.zeros((len(conditions), len(self._earlier))), np.zeros(len(conditions))
+        for column, sample in enumerate(self._earlier.tolist()):
+            parts = map(self._situation.posterior.draws, conditions.on(sample).chunks())
+            moments = [[own.readout.mean(axis=1), own.noise_variance.mean(axis=1)] for own in parts]
+            means[:, column], scatter = np.hstack(moments)
+            noise += scatter / len(self._earlier)
+        return means, noise
+
+    def _linear(self, conditions: Conditions) -> tuple[scipy.sparse.csr_array, Floats]:
         if self._last is None or self._last[0] is not conditions:
-            means, noise = (
-                np.zeros((len(conditions), len(self._earlier))),
-                np.zeros(len(conditions)),
-            )
-            for column, sample in enumerate(self._earlier.tolist()):
-                parts = map(self._situation.posterior.draws, conditions.on(sample).chunks())
-                mean, scatter = np.hstack(
-                    [
-                        [d.readout.mean(axis=1), np.sqrt(d.noise_variance.mean(axis=1))]
-                        for d in parts
-                    ]
-                )
-                means[:, column], noise = mean, noise + scatter**2 / len(self._earlier)
-            apart = means - means.mean(axis=1, keepdims=True)
-            self._last = conditions, apart, np.hypot(apart.std(axis=1), _LEAST_SPREAD), noise
+            (means, noise), count = self._on_earlier(conditions), len(conditions)
+            treatments = np.column_stack([conditions.first, conditions.second])
+            own = _MATRIX * (means - self._alone[treatments].prod(axis=1)).var(axis=1)
+            # A drug's curve shows only as far as its partner leaves cells alive.
+            partners = np.sqrt(np.mean(self._alone**2, axis=1))[treatments[:, ::-1]]
+            entries = partners.ravel(), treatments.ravel(), np.arange(0, 2 * count + 1, 2)
+            place = positions_in(self._pairs, conditions.pair_keys)
+            matrices = np.sqrt(own) * (place >= 0), place.clip(0), np.arange(count + 1)
+            apart = (means - means.mean(axis=1, keepdims=True)) / np.sqrt(len(self._earlier))
+            blocks = [
+                scipy.sparse.csr_array(np.sqrt(_MIXTURE) * apart),
+                scipy.sparse.csr_array(entries, (count, len(self._alone))),
+                scipy.sparse.csr_array(matrices, (count, len(self._pairs))),
+            ]
+            self._last = conditions, scipy.sparse.hstack(blocks, "csr"), 2 * noise + own
         return self._last[1:]
 
     def gradient(self, conditions: Conditions) -> scipy.sparse.csr_array:
-        space, (apart, spread, _) = conditions.space, self._between_samples(conditions)
-        treatments = np.column_stack([conditions.first, conditions.second])
-        weight = spread[:, None] * (treatments != NO_DRUG)
-        starts, blocks = np.arange(0, treatments.size + 1, 2), []
-        for share, columns, width in (
-            (_DRUG, space.drug[treatments] + 1, len(space.drugs) + 1),
-            (_DOSE, treatments, space.treatment_count),
-        ):
-            entries = np.sqrt(share) * weight.ravel(), columns.ravel(), starts
-            blocks.append(scipy.sparse.csr_array(entries, (len(conditions), width)))
-        mixture = scipy.sparse.csr_array(apart * np.sqrt(_MIXTURE / len(self._earlier)))
-        return scipy.sparse.hstack([mixture, *blocks], "csr")
+        return self._linear(conditions)[0]
 
     def unexplained(self, conditions: Conditions) -> Unexplained:
-        _, spread, noise = self._between_samples(conditions)
-        return Unexplained(np.zeros_like(noise), _MATRIX * spread**2, noise)
+        noise = self._linear(conditions)[1]
+        return Unexplained(np.zeros_like(noise), np.zeros_like(noise), noise)
 
 
 class _ProfilePlanner:
@@ -149,55 +155,44 @@ class _ProfilePlanner:
 
     def __init__(self, situation: Situation, known: Integers) -> None:
         self._situation, self._known, self._start = situation, known, cache(self._started)
-        self._taken: dict[int, int] = {}
 
     def _started(self, sample: int) -> tuple[_Variation, Belief]:
-        situation = self._situation
+        situation, measured = self._situation, self._situation.measured
         earlier = situation.stream("earlier").permutation(self._known[self._known != sample])
-        model = _Variation(situation, np.sort(earlier[:_MOST_EARLIER]))
         scope = situation.scope(sample, _JUDGED)
+        scope = scope[scope.is_combination] or scope
+        model = _Variation(situation, np.sort(earlier[:_MOST_EARLIER]), scope)
         belief = Belief(model, scope, np.ones(len(scope)))
         _, pair, sizes = np.unique(scope.pair_keys, return_inverse=True, return_counts=True)
-        means = scipy.sparse.csr_array(
-            (1 / sizes[pair], (pair, np.arange(len(pair))))
-        ) @ model.gradient(scope)
+        averaging = scipy.sparse.csr_array((1 / sizes[pair], (pair, np.arange(len(pair)))))
+        means = averaging @ model.gradient(scope)
         centre = means.mean(axis=0)
         belief.importance = (means.T @ means).toarray() - len(sizes) * np.outer(centre, centre)
-        if len(own := situation.measured[situation.measured.sample == sample]):
-            belief.take_plate(model.gradient(own), model.unexplained(own).together(own))
-            self._count(own)
+        if own := measured[measured.sample == sample]:
+            belief.take_plate(model.gradient(own), model.unexplained(own).noise)
         return model, belief
 
-    def _count(self, wells: Conditions) -> None:
-        for key in wells.pair_keys.tolist():
-            self._taken[key] = self._taken.get(key, 0) + 1
+    def favourites(self, sample: int) -> Conditions:
+        """A random draw of the usual size would miss many of the best."""
+        return self._situation.scope(sample, _JUDGED)
 
     def offer(self, options: Options) -> None:
         self._options, wells = options, options.conditions
         model, self._belief = self._start(int(options.sample[0]))
-        self._slopes, self._variances = model.gradient(wells), model.unexplained(wells)
-        self._keys = wells.pair_keys
-        self._repeats = np.array([self._taken.get(key, 0) for key in self._keys.tolist()])
+        self._slopes, self._noise = model.gradient(wells), model.unexplained(wells).noise
         self._wells = WellGains(self._belief, self._slopes) if len(options) == len(wells) else None
-
-    def _noise(self) -> Floats:
-        """Wells of one matrix share its own error."""
-        return self._variances.noise + self._variances.matrix * (1 + 2 * self._repeats)
 
     def _plate(self, option: int) -> tuple[scipy.sparse.csr_array, Floats]:
         rows = self._options.rows(option)
-        own = Unexplained(*(variance[rows] for variance in self._variances))
-        return self._slopes[rows], own.together(self._options[option])
+        return self._slopes[rows], self._noise[rows]
 
     def scores(self, options: Integers) -> Floats:
         if self._wells:
-            return self._wells.gains(self._noise())[options]
+            return self._wells.gains(self._noise)[options]
         return np.array([self._belief.plate_gain(*self._plate(n)) for n in options.tolist()])
 
     def take(self, option: int) -> None:
         if self._wells:
-            self._wells.take(option, self._noise()[option])
+            self._wells.take(option, self._noise[option])
         else:
             self._belief.take_plate(*self._plate(option))
-        self._count(self._options[option])
-        self._repeats += np.isin(self._keys, self._options[option].pair_keys)

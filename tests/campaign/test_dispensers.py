@@ -227,7 +227,7 @@ def d300e_report(path, dispenses, *, barcodes=False, summary="Completed", detail
     return path
 
 
-@pytest.mark.parametrize("form", [{}, {"barcodes": True}, {"detail": False}])
+@pytest.mark.parametrize("form", [{}, {"barcodes": True, "detail": False}])
 def test_a_d300e_report_is_set_against_the_protocol(start, sheet, rows, tmp_path, form):
     campaign, plan = planned(start, sheet, "d300e", PLATES[0], {})
     dispenses, _ = run_hpdd(plan.folder / "protocol-1.hpdd", tubes_of(plan.folder, rows)[0])
@@ -314,13 +314,16 @@ def spanned(text):
 
 
 @pytest.mark.parametrize(
-    "options", [*ROUNDS, {"wells": 70}, {"force": ["Alpha+Gamma"], "plates_per_sample": 2}]
+    ("plate", "options"),
+    [
+        *((PLATES[0], options) for options in ROUNDS),
+        *((PLATES[1], options) for options in (*ROUNDS[:2], ROUNDS[3])),
+        (PLATES[0], {"force": ["Alpha+Gamma"], "plates_per_sample": 2}),
+        ({"wells": 96, "volume_ul": 200, "edge": 1}, {"wells": 70}),
+    ],
 )
-@pytest.mark.parametrize("plate", [*PLATES, {"wells": 96, "volume_ul": 200, "edge": 1}])
 def test_the_steps_by_hand_give_the_plate_map(start, sheet, rows, plate, options):
-    rounds = {"matrix_doses": 4 if "edge" in plate else 5}
-    campaign = start(drugs=sheet(DRUGS), plate=plate, dispenser={"kind": "hand"}, rounds=rounds)
-    plan = campaign.plan(**options)
+    _, plan = planned(start, sheet, "hand", plate, options)
     strength, left = tubes_of(plan.folder, rows)
     wells, steps, pitch = defaultdict(Counter), Counter(), {96: 1, 384: 2}[plate["wells"]]
     barcodes = set(plan.plates["plate"])

@@ -198,7 +198,8 @@ class Pipetting:
                 tops.add((line, channel))
             open_ends.append((liquid, line, channel, *made))
         steps = []
-        for (_, source, line, carried, shift), own in sorted(moves.items(), key=lambda m: m[0][0]):
+        ordered = sorted(moves.items(), key=lambda m: (m[0][1].side != ROWS, m[0][0], m[1]))
+        for (_, source, line, carried, shift), own in ordered:
             # Within a line, the pipette would have to be shifted along it: those go one by one.
             for group in [[one] for one in own] if shift else [own]:
                 drawn, filled = zip(*sorted(group), strict=True)

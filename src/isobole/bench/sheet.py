@@ -24,12 +24,14 @@ body { font: 10pt/1.35 system-ui, sans-serif; color: #000; background: #fff; max
 h1 { font-size: 17pt; margin: .6em 0 .2em } h2 { font-size: 13pt; margin: 1em 0 .2em }
 h1, h2, h2 + p { break-after: avoid } p { margin: .2em 0 .5em }
 table { border-collapse: collapse } tr { break-inside: avoid }
-th, td { border: .5pt solid #888; padding: 1pt 6pt; text-align: left; overflow-wrap: anywhere }
+th, td { border: .5pt solid #888; padding: 1pt 6pt; text-align: left }
+td { overflow-wrap: anywhere } input { margin: 0 }
 .tick { width: 8mm; text-align: center } .plate { break-before: page }
 .map { width: 100%; table-layout: fixed; font-size: 8pt; break-inside: avoid }
 .map th, .map td { padding: 0; text-align: center; line-height: 1.15; overflow-wrap: normal }
 .map td { height: 2.5em; white-space: pre; overflow: hidden } .map th:first-child { width: 7mm }
-.w384 { font-size: 6pt } .w1536 { font-size: 4pt }
+.w384 { font-size: 6.5pt } .w384 td { height: 8.5mm }
+.w1536 { font-size: 4.5pt } .w1536 td { height: 4.5mm }
 .neg { background: #e2e2e2 } .pos { background: #444; color: #fff }
 .key { font-size: 8pt } .steps { columns: 2; font-size: 9pt } .steps table { width: 100% }
 """
@@ -47,7 +49,7 @@ def bench_sheet(
 ) -> str:
     title, plate = f"Round {number}", setup.plate
     about = (
-        f"{len(plates)} plates of {plate.wells} wells, for {dispenser.title}. Each well ends with "
+        f"{len(plates)} x {plate.wells} wells, for {dispenser.title}. Each well ends with "
         f"{plate.volume_ul:g} µL, and is read {plate.exposure_hours:g} hours after dosing. "
         f"{dispenser.instruction}"
     )

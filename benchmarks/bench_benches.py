@@ -58,7 +58,7 @@ def _report_campaigns(kind: str, labs: int) -> pl.DataFrame:
 
 
 def by_hand() -> None:
-    runs = _report_campaigns("hand", 8)
+    runs = _report_campaigns("hand", 5)
     report(
         "hand: most wells, with controls and confirmation",
         runs["wells"].max(),

@@ -123,13 +123,8 @@ def _predicted_with_truth(share, seed):
     lab = isobole.SimulatedLab(drugs=16, samples=6, synergies=4, seed=seed)
     wells, asked = lab.measure(lab.conditions()), lab.conditions(single_agents=False)
     is_measured = pl.Series(np.random.default_rng(seed).random(len(wells)) < share)
-    no_partner = {"drug2": pl.lit(None, pl.String), "dose2": 0.0}
-    a, b = (
-        lab.viability(asked.with_columns(drug1=f"drug{n}", dose1=f"dose{n}", **no_partner))
-        for n in (1, 2)
-    )
     table = isobole.predict(wells.filter(is_measured | pl.col("drug2").is_null()), at=asked)
-    return table.with_columns(true=100 * (a * b - lab.viability(asked)))
+    return table.with_columns(true=lab.synergy(asked))
 
 
 def hidden_dose():

@@ -68,7 +68,7 @@ def test_a_strong_interaction_may_be_stronger_or_weaker_on_another_sample():
     is_hidden = is_strong & pl.Series(rng.random(matrix.max() + 1)[matrix] < 0.4)
     table = isobole.predict(wells.filter(~is_hidden), at=wells.filter(is_hidden), model=QUICK)
     # The planted spread, 0.4, is above the model's third, so fewer than 90% are inside.
-    assert 0.65 < share_inside(table.filter(pl.col("synergy") > 15)) < 0.95
+    assert 0.72 < share_inside(table.filter(pl.col("synergy") > 15)) < 0.95
 
 
 def test_a_measured_matrix_leaves_little_doubt_about_its_synergy(small_lab):

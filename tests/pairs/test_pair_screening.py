@@ -61,7 +61,7 @@ def test_a_first_round_is_connected_on_every_sample(pair_screen):
     assert chosen["sample"].value_counts()["count"].to_list() == [44, 44]
     for own in chosen.partition_by("sample"):
         assert joins_up(own.select("drug1", "drug2").rows(), 30)
-    with pytest.raises(isobole.InputError, match="29 pairs to join"):
+    with pytest.raises(isobole.InputError, match="15 pairs to join"):
         isobole.recommend(candidates=offered, design="hub", wells_per_plate=10)
 
 

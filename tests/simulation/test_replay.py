@@ -47,6 +47,7 @@ def test_unrevealed_values_cannot_sway_the_choice(small_lab, strategy):
         "strategy": strategy,
         "full_data": False,
         "keep_bad": True,  # Or the scrambling would change which screen is replayed.
+        "scale": "fraction-viability",
         **SMALL,
     }
     chosen = isobole.simulate(small_lab.wells, **options).chosen

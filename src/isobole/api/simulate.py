@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import polars as pl
 
 from isobole.api.opening import Opening, Source
+from isobole.api.simulate_discovery import PROBING, simulate_discovery
 from isobole.api.simulate_pairs import PairOptions, simulate_pairs
 from isobole.design.protocol import STRATEGIES_HELP, Strategy
 from isobole.design.registry import named_strategy
@@ -17,7 +18,7 @@ from isobole.errors import InputError, choose, require_at_least
 from isobole.io.checkpoints import run_resumably
 from isobole.io.options import as_list
 from isobole.io.read import FilePath
-from isobole.models.options import Models
+from isobole.models.options import Drugs, Models
 from isobole.models.registry import is_paper, named_models
 from isobole.notices import Noted
 from isobole.numerics.tasks import Jobs
@@ -26,6 +27,8 @@ from isobole.ranking.objective import Objective
 from isobole.remedies import Command, Option, Part
 from isobole.reporting.contents import Contents
 from isobole.reporting.report import write_results
+from isobole.screen.knowledge import knowing, read_mechanisms
+from isobole.simulation.discovery import SHARES, DiscoveryStudy
 from isobole.simulation.metrics import BASELINE, summary_of, with_savings
 from isobole.simulation.replay import Finished, Protocol, Run, Study, replay
 from isobole.simulation.validation import has_single_agents
@@ -33,8 +36,11 @@ from isobole.wells.schema import has_doses
 
 _USUAL_ROUNDS, _FREE_WELLS_A_ROUND = 15, 624
 _FULL_DATA = "full data"
-_STUDIES = "With doses, viability or synergy; for pairs, guided, hidden or designs."
-_USUAL_STRATEGIES = "uncertainty, balanced and random; for pairs, hits and random"
+_STUDIES = "Discovery; with doses, viability or synergy; for pairs, guided, hidden or designs."
+_USUAL_STRATEGIES = (
+    "uncertainty, balanced and random; for discovery, hits, probing and random; "
+    "for pairs, hits and random"
+)
 
 Strategies = Annotated[
     str | Strategy | Sequence[str | Strategy] | None,
@@ -90,6 +96,11 @@ def simulate(
     study: Annotated[
         str | None, About(_STUDIES, "NAME", "viability; synergy for the interaction model; guided")
     ] = None,
+    truth: Annotated[
+        Source | None,
+        About("For discovery: another run of the screen, to judge by.", "FILE", typed=list[Path]),
+    ] = None,
+    drugs: Drugs = None,
     full_data: Annotated[bool, About("Also fit all the data, for relative accuracy.")] = True,
     objective: Objective,
     of_pairs: PairOptions,
@@ -101,7 +112,11 @@ def simulate(
 ) -> Simulation:
     """Replay a finished screen, for `repeats` seeds from `seed` on.
 
-    With doses this is BATCHIE's study, of 15 rounds.
+    The `discovery` study gives every single agent, measures 2 to 20% of the combinations in seven
+    rounds, and counts how many of the strongest 2% of synergies are in a search's own top 4%. With
+    one number a pair, it tests 1% of the pairs a round, up to 20%.
+
+    Otherwise, with doses, this is BATCHIE's study, of 15 rounds.
     A stamped round is a tenth of the samples with 3 plates each. A free round is one small plate
     for every sample, about 624 wells in all. With no strategy named, the default one runs beside
     `balanced` and `random`. The `synergy` study, the `interaction` model's default, gives all
@@ -119,6 +134,10 @@ def simulate(
         raise InputError(f"sample-share must be above 0 and at most 1, not {sample_share}.")
     wells = opening.screen(screen).require_treatments()
     finished, models = Finished.of(wells), named_models(model, wells, preset=preset)
+    mechanisms = {} if drugs is None else read_mechanisms(drugs)
+    models = {name: knowing(own, name, mechanisms, wells) for name, own in models.items()}
+    if truth is not None and not (study == "discovery" and has_doses(wells)):
+        raise InputError(Option("truth"), " is for the discovery study of a screen with doses.")
     objective.check(finished.conditions.space)
     seeds = range(seed, seed + repeats)
     if not has_doses(wells):
@@ -137,6 +156,22 @@ def simulate(
         return Simulation(*tables, {"study": study or "guided", "screen": _size(wells)})
     case = ("a screen with doses (", Command("summarise"), " makes one number a pair)")
     _refuse(case, **vars(of_pairs), threshold=objective.threshold)
+    if study == "discovery":
+        _refuse(
+            ("the discovery study, which ranks every matrix by synergy",),
+            layout=layout == "stamped", **vars(asked), sample_share=sample_share < 1,
+            by=objective.by not in (None, "synergy"), targets=objective.targets,
+            controls=objective.controls, preset=preset,
+        )  # fmt: skip
+        require_at_least(1, rounds=rounds)
+        repeat = None if truth is None else opening.screen(truth).require_doses().modelled
+        names = as_list(strategy) if strategy else ["hits", PROBING, BASELINE]
+        searches = dict((PROBING, None) if own == PROBING else named_strategy(own) for own in names)
+        tables = simulate_discovery(
+            DiscoveryStudy.of(wells, repeat, SHARES[:rounds]), models, searches,
+            seeds=seeds, checkpoint=checkpoint, jobs=jobs,
+        )  # fmt: skip
+        return Simulation(*tables, {"study": study, "screen": _size(wells)})
     samples, wells_per_plate = asked.samples, asked.wells_per_plate
     strategies, layout = _named_strategies(strategy, preset), layout or "stamped"
     rounds = _USUAL_ROUNDS if rounds is None else rounds
@@ -153,7 +188,9 @@ def simulate(
         usual = min(_FREE_WELLS_A_ROUND, len(finished.values) // 40)
         wells_per_plate = max(1, usual // (size.samples * size.plates_per_sample))
     study = study or ("synergy" if "interaction" in models else "viability")
-    scores_synergy = choose("study", study, {"synergy": True, "viability": False})
+    scores_synergy = choose(
+        "study", study, {"synergy": True, "viability": False, "discovery": True}
+    )
     singles_given = scores_synergy or bool({"bliss", "interaction"} & set(models))
     if singles_given and not has_single_agents(finished.conditions):
         raise InputError("This study needs single agents (drug2 empty, dose2 0); there are none.")
@@ -196,10 +233,8 @@ def _replayed(
     )
     curves, wells = [], []
     for run, (curve, chosen) in zip(runs, results, strict=True):
-        names = {"model": run.model_name, "strategy": run.strategy_name, "seed": np.int64(run.seed)}
-        labels = [pl.lit(value).alias(name) for name, value in names.items()]
-        curves.append(curve.select(*labels, pl.all()))
-        wells += [chosen.with_columns(labels)] if run.strategy else []
+        curves.append(run.labelled(curve))
+        wells += [run.labelled(chosen)] if run.strategy else []
     curve = pl.concat(curves, how="vertical_relaxed")
     full = curve.filter(strategy=_FULL_DATA).select("model", "seed", full_r2="r2")
     curve = curve.filter(pl.col("strategy") != _FULL_DATA)

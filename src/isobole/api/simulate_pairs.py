@@ -1,7 +1,7 @@
 """`simulate`, for a screen with one number a pair."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import Annotated
@@ -20,11 +20,14 @@ from isobole.numerics.tasks import Jobs
 from isobole.options import About
 from isobole.ranking.objective import Objective
 from isobole.remedies import Option
+from isobole.simulation.discovery import TRUE_TOP
 from isobole.simulation.pair_studies import PairRun, PairStudy
 from isobole.simulation.replay import Finished
 
+_DISCOVERY_STEP, _DISCOVERY_ROUNDS = 0.01, 19
 _USUAL_SHARES = {
     "guided": (FIRST_SHARE,),
+    "discovery": (_DISCOVERY_STEP,),
     "hidden": (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9),
     "designs": (0.05, 0.1, 0.2, 0.3, 0.5),
 }
@@ -66,7 +69,12 @@ def simulate_pairs(
         if not 0 < share < 1:
             raise InputError(f"known and step are shares between 0 and 1, as in 0.1, not {share}.")
     ways: Sequence[tuple[str, Strategy | None]] = [("", None)]
-    if study == "guided":
+    if study == "discovery":
+        step, rounds = step or _DISCOVERY_STEP, _DISCOVERY_ROUNDS if rounds is None else rounds
+        if objective.threshold is None:
+            share = 1 - TRUE_TOP if objective.high_is_good else TRUE_TOP
+            objective = replace(objective, threshold=float(np.quantile(screen.values, share)))
+    if study in ("guided", "discovery"):
         shares, ways = _stepped(shares, step or LATER_SHARE, rounds), list(strategies.items())
     designs = list(dict.fromkeys(designs or (DESIGNS if study == "designs" else ["random"])))
     for design in designs:
@@ -108,7 +116,7 @@ def _study_of(screen: Finished, shares: Sequence[float], objective: Objective) -
     paired = ~screen.conditions.is_sham
     if paired.sum() < _FEWEST_PAIRS:
         raise InputError(f"A study needs at least {_FEWEST_PAIRS} pairs, not {paired.sum()}.")
-    study = PairStudy(Finished(screen.conditions[paired], screen.values[paired]), shares, objective)
+    study = PairStudy(screen[paired], shares, objective)
     if not study.is_hit.any():
         raise InputError(
             f"No pair is a hit: values run from {screen.values.min():.4g} to "

@@ -198,7 +198,12 @@ class Measured:
             history=partial(history_of, self),
             pending=self.pending.filter(role=TREATED).select(*CONDITION, "unit1", "unit2"),
             constraints=self.record.constraints,
-            defaults=Defaults(rounds.model, rounds.ranking, rounds.seed),
+            defaults=Defaults(
+                rounds.model,
+                rounds.ranking,
+                rounds.seed,
+                dict(self.record.drugs.select("drug", "mechanism").drop_nulls().rows()),
+            ),
             cache=self.record.folder / FITS,
         )
 

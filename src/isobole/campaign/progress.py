@@ -86,7 +86,7 @@ class Status(Noted):
 def status_of(measured: Measured) -> Status:
     record, accuracy = measured.record, accuracy_by_round(measured)
     latest = record["rankings"].filter(state=record.state)["hits"]
-    hits = record.stored(latest[-1]) if len(latest) else None
+    hits = record.stored(latest[-1]).drop("found", "unfound", strict=False) if len(latest) else None
     found, findings = verdict(measured, accuracy), open_findings(measured)
     conditions, unseen = condition_counts(measured), untried(measured)
     is_held = measured.plates["state"].is_in(HELD).any()

@@ -45,5 +45,8 @@ class Ranking:
         record, plates = self.measured.record, self.measured.plates
         if self.fit.name == record.settings.rounds.model:
             rounds = plates.filter(state=MEASURED, kind=COMBINATIONS)["round"].n_unique()
-            top = change.store(self.hits.head(_HITS_KEPT))
-            change.add("rankings", state=record.state, rounds=rounds, hits=top)
+            top = self.hits.head(_HITS_KEPT)
+            if record.settings.rounds.goal == "hits" and self.objective.name == "synergy":
+                tally = self.fit.strong_synergies(targets=self.objective.targets)
+                top = top.with_columns(**tally._asdict())
+            change.add("rankings", state=record.state, rounds=rounds, hits=change.store(top))

@@ -11,6 +11,10 @@ from isobole.campaign.measured import COMBINATIONS, Measured
 _TOP = 10
 _SETTLED_OVERLAP = 0.8
 _SETTLED_GAIN = 0.1  # The share by which the error may still move from one round to the next.
+_NONE_LEFT, _SHARE_LEFT = (
+    0.5,
+    0.1,
+)  # A search ends with so few strong synergies left, or this share.
 _FRESH = 0.5  # Two fits are worth comparing if this share of a round came between them.
 
 
@@ -71,7 +75,21 @@ def settled(evidence: Evidence) -> Verdict:
     return Verdict(steady and stable, reason, on_accuracy + on_hits)
 
 
-RULES: dict[str, Callable[[Evidence], Verdict]] = {"map": settled, "hits": settled}
+def exhausted(evidence: Evidence) -> Verdict:
+    """By efficacy or selectivity there is no count of hits, so the top list has to settle."""
+    hits = evidence.hits
+    if hits is None or "unfound" not in hits.columns:
+        return settled(evidence)
+    found, unfound = hits.select("found", "unfound").row(0)
+    left = "probably none is" if unfound < _NONE_LEFT else f"about {max(round(unfound), 1):,} more"
+    line = f"Strong synergies: {found:,.0f} found when last ranked, and {left} still unfound."
+    is_tested = not evidence.accuracy.is_empty()
+    stop = is_tested and unfound < max(_NONE_LEFT, _SHARE_LEFT * (found + unfound))
+    lines = [line, *_accuracy_settled(evidence.accuracy)[1][:2]]
+    return Verdict(stop, "Few or no strong synergies are left to find.", lines)
+
+
+RULES: dict[str, Callable[[Evidence], Verdict]] = {"map": settled, "hits": exhausted}
 """By the campaign's goal."""
 
 

@@ -199,11 +199,19 @@ def similarity(run: Run, output: OutputFolder) -> None:
 def simulate(run: Run, output: OutputFolder) -> None:
     """Replay a finished screen, to see how fast models and strategies learn it.
 
+    The discovery study counts the strongest synergies that few wells find. Otherwise it is about
+    accuracy.
+
     A stamped round takes a tenth of the samples with 3 plates each, as in BATCHIE's study. A free
     round takes one small plate for every sample, about 624 wells in all.
 
     With one number a pair, guided screening starts from 10% at random and adds 5% a round.
     """
     result = _saved(run(checkpoint=output), output)
-    show_table(result.summary, "By round" if "design" in result.summary else "At the last round")
+    show_table(
+        result.summary,
+        "By round"
+        if "hits_found" in result.summary or "design" in result.summary
+        else "At the last round",
+    )
     echo(f"The results are in {output}.")

@@ -128,7 +128,7 @@ class RoundPlanner:
         """Any condition in any well. Only a few thousand candidates are in memory at a time."""
         require_at_least(1, wells_per_plate=wells_per_plate)
         situation = self.situation
-        wanted, rng = size.plates_per_sample * wells_per_plate, situation.stream("wells")
+        wanted = size.plates_per_sample * wells_per_plate
         samples = _eligible(situation.candidates.counts, wanted, size.samples, "conditions")
         planner = self.started()
         if len(samples) > size.samples:
@@ -136,20 +136,47 @@ class RoundPlanner:
             planner.offer(Options.plates(situation.space, trials))
             samples = samples[np.argsort(-planner.scores(np.arange(len(samples))), kind="stable")]
 
-        chosen, compared = [], getattr(self.strategy, "wells_compared", None)
+        chosen = []
         for sample in tracked(samples[: size.samples], "Choosing wells", size.samples):
-            pool = pool_of(planner, situation, sample, max(_WELLS_OFFERED, 4 * wanted))
-            planner.offer(Options.wells(pool))
-            left, picks = np.ones(len(pool), bool), []
-            for _ in range(wanted):
-                options = np.flatnonzero(left)
-                if compared and compared < len(options):
-                    options = rng.choice(options, compared, replace=False)
-                picks.append(_take_best(planner, options))
-                left[picks[-1][0]] = False
-            rows, scores = (np.reshape(v, (-1, wells_per_plate)) for v in zip(*picks, strict=True))
-            chosen += [ChosenPlate(pool[r], s) for r, s in zip(rows, scores, strict=True)]
+            wells, scores = self._best_wells(planner, [sample], wanted)
+            by_plate = np.arange(wanted).reshape(-1, wells_per_plate)
+            chosen += [ChosenPlate(wells[rows], scores[rows]) for rows in by_plate]
         return chosen
+
+    def spend(self, count: int) -> Conditions:
+        """That many wells in all, on whichever samples the strategy prefers, if it can tell."""
+        planner, counts = self.started(), self.situation.candidates.counts
+        count = min(count, int(counts.sum()))
+        if getattr(planner, "compares_samples", False):
+            return self._best_wells(planner, np.flatnonzero(counts).tolist(), count)[0]
+        ends = np.floor(np.cumsum(counts) * count / counts.sum() + self._rng.random())
+        shares = enumerate(np.diff(ends, prepend=0).astype(int).tolist())
+        parts = [self._best_wells(planner, [k], own)[0] for k, own in shares if own]
+        return Conditions.joined(self.measured.space, parts)
+
+    def _best_wells(
+        self, planner: Planner, samples: list[int], count: int
+    ) -> tuple[Conditions, Floats]:
+        offered = max(_WELLS_OFFERED // len(samples), 4 * count)
+        pools = [pool_of(planner, self.situation, sample, offered) for sample in samples]
+        pool = Conditions.joined(self.measured.space, pools)
+        planner.offer(Options.wells(pool))
+        left, compared = np.ones(len(pool), bool), getattr(self.strategy, "wells_compared", None)
+        if len(samples) > 1:  # Few can rise from far down the list, and all would cost much time.
+            order = np.argsort(-planner.scores(np.arange(len(pool))))
+            left[order[_WELLS_OFFERED + 8 * count :]] = False
+        rows, scores = np.empty(count, np.int64), np.empty(count)
+        for n in range(count):
+            options = np.flatnonzero(left)
+            if compared and compared < len(options):
+                options = self._rng.choice(options, compared, replace=False)
+            rows[n], scores[n] = _take_best(planner, options)
+            left[rows[n]] = False
+        return pool[rows], scores
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return self.situation.stream("wells")
 
     def stamps(self, shape: tuple[int, int], *, single_agents: bool) -> tuple[Options, list[Stamp]]:
         """Plates to choose from. A stamp crosses everything, so a row with a banned pair goes."""

@@ -119,10 +119,11 @@ class SizedRound:
         if len(samples) < (asked.samples or 1):
             text = f"There are too few candidates: {len(samples)} samples have {count:,} pairs. "
             raise InputError(text, "Lower ", *SIZE_OPTIONS, ".")
-        for sample in np.sort(rng.permutation(samples)[: asked.samples]).tolist():
-            offered = situation.candidates.draw(sample, counts[sample], rng)
-            offered = offered[~offered.is_sham]
-            rows = design.rows(offered, count, rng)
+        samples = np.sort(rng.permutation(samples)[: asked.samples])
+        drawn = (situation.candidates.draw(k, counts[k], rng) for k in samples.tolist())
+        pairs = [own[~own.is_sham] for own in drawn]
+        designed = design.rows_of_samples(pairs, [count] * len(pairs), rng)
+        for offered, rows in zip(pairs, designed, strict=True):
             if asked.wells_per_plate and len(rows) > count:
                 raise InputError(
                     f"It takes {len(rows):,} pairs to join up these drugs, not {count:,}. Raise ",

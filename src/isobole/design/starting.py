@@ -1,10 +1,11 @@
 """First rounds for a screen with one number a pair: graphs whose edges are the pairs to measure.
 
 A design puts the pairs on offer in order of preference. The most preferred spanning tree is taken
-first, so every design is as connected as the pairs on offer allow.
+first, so every design is as connected as the pairs on offer allow. Samples share strength, so where
+each has too few tests to join up its own drugs, they join them up together.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -97,3 +98,22 @@ class StartingDesign:
         tree = minimum_spanning_tree(graph).data.astype(int) - 1
         rest = np.setdiff1d(places, tree)[: max(count - len(tree), 0)]
         return order[np.union1d(tree, rest)]
+
+    def rows_of_samples(
+        self, offered: Sequence[Conditions], counts: Sequence[int], rng: Generator
+    ) -> list[Integers]:
+        """Like `rows`, for several samples that are tested in one round."""
+        own = list(zip(offered, counts, strict=True))
+        can_join = (count >= len(np.union1d(p.first, p.second)) - 1 for p, count in own)
+        if len(own) == 1 or all(can_join):
+            return [self.rows(pairs, count, rng) for pairs, count in own]
+        keys = np.unique(np.concatenate([pairs.on(0).keys for pairs in offered]))
+        design = self.rows(Conditions.from_keys(offered[0].space, keys), sum(counts), rng)
+        uses, chosen = np.ones(len(keys)), list[Integers]()
+        uses[design] = 0
+        more = -(-max(len(design) - sum(counts), 0) // len(own))
+        for pairs, count in own:
+            place = np.searchsorted(keys, pairs.on(0).keys)
+            chosen.append(np.argsort(uses[place] + rng.random(len(place)))[: count + more])
+            uses[place[chosen[-1]]] += 1
+        return chosen

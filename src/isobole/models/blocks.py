@@ -18,10 +18,11 @@ from isobole.numerics.lanes import WIDTH, table_of_rows
 
 _PRIOR_SHAPE = 2.0  # Of the Gamma prior on a precision: worth four observations.
 _GROUPS_AT_A_TIME = 8192
+_STRETCHES = (0.5, 0.3, 0.2, 0.1, 0.05, 0.02)
 
 
 def draw_scale(
-    squares: Floats | float, count: Floats | Integers | int, usual: float, rng: Generator
+    squares: Floats | float, count: Floats | Integers | int, usual: Floats | float, rng: Generator
 ) -> Floats:
     """A standard deviation, given `count` normal values' sum of squares and its usual size."""
     shape = np.broadcast_to(_PRIOR_SHAPE + np.divide(count, 2), np.shape(squares))
@@ -66,13 +67,20 @@ class Effects:
     """`size` coefficients a group, normal about a shared mean with a learned scale a lane."""
 
     def __init__(
-        self, groups: int, size: int, *, scale: float, mean_scale: float = 0, tails: float = np.inf
+        self,
+        groups: int,
+        size: int,
+        *,
+        scale: Floats | float,
+        mean_scale: float = 0,
+        tails: float = np.inf,
     ) -> None:
         """`tails` are Student-t degrees of freedom, which let a whole group stand out."""
         self.size, self.usual_scale, self.mean_scale, self.tails = size, scale, mean_scale, tails
         self.values, self.mean = table_of_rows(groups), table_of_rows(1)
-        self.scale = table_of_rows(1, scale)
-        self.group_root = np.ones(groups, np.float32)
+        self.scale = table_of_rows(1, 1)
+        self.scale[0, :size] = scale
+        self.group_root, self.stretched = np.ones(groups, np.float32), 1.0
 
     def draw(self, term: Term, fit: Residuals, rng: Generator) -> None:
         draw_groups(self.values, 0, self.size, term, self.prior(self.mean), fit, rng)
@@ -89,12 +97,36 @@ class Effects:
             noise = rng.standard_normal(self.size) * np.sqrt(precision)
             mean[:] = (weights @ values / scale**2 + noise) / precision
         squares = block_kernels.lane_squares(self.values, self.mean, weights)[: self.size]
-        scale[:] = draw_scale(squares, len(values), self.usual_scale, rng)
+        scale[:] = draw_scale(squares, len(values), self.usual_scale * self.stretched, rng)
         if np.isfinite(self.tails):
             gamma = bulk_gammas(rng, (self.tails + self.size) / 2, len(values))
             precisions = self.scale**-2 * (np.arange(WIDTH) < self.size)
             squares = block_kernels.group_squares(self.values, self.mean, precisions)
             self.group_root = np.sqrt(2 * gamma / (self.tails + squares))
+
+    def stretch(self, part: Floats, spread: float, fit: Residuals, rng: Generator) -> None:
+        """Multiply values and scales by one factor, given what the values add to each cell.
+
+        With few wells a group, scales and values hold each other still, and `draw_prior` crawls.
+        """
+        weighted = part * fit.root_weight
+        information = float(weighted @ weighted)
+        pull = float(weighted @ (fit.value * fit.root_weight))
+        so_far, factor = np.log(self.stretched), 1.0
+
+        def cost(at: float) -> float:
+            prior = ((so_far + np.log(at)) / spread) ** 2 / 2
+            return float((at - 1) * (information * (at - 1) / 2 - pull) + prior)
+
+        steps = rng.normal(0, _STRETCHES)
+        for step, slack in zip(steps, rng.standard_exponential(len(steps)), strict=True):
+            tried = factor * np.exp(step)
+            if slack > cost(tried) - cost(factor):
+                factor = float(tried)
+        fit.value[:] -= (factor - 1) * part
+        self.values *= factor
+        self.scale *= factor
+        self.stretched *= factor
 
     def parameters(self, name: str) -> Parameters:
         rows = {"": self.values, "_mean": self.mean[0], "_scale": self.scale[0]}
@@ -109,7 +141,9 @@ class Effects:
 class DisjointEffects(Effects):
     """Of many groups that share no cell, and so can be drawn side by side."""
 
-    def __init__(self, grouping: Grouping, size: int, *, scale: float, tails: float) -> None:
+    def __init__(
+        self, grouping: Grouping, size: int, *, scale: Floats | float, tails: float
+    ) -> None:
         super().__init__(len(grouping.keys), size, scale=scale, tails=tails)
         self._order = grouping.by_size
 

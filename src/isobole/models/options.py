@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from isobole.models.protocol import Model
 from isobole.numerics.tasks import Jobs
@@ -15,11 +16,18 @@ Models = Annotated[
     str | Model | Sequence[str | Model] | None,
     About(f"Repeatable: {_NAMES}", "NAME", _USUAL, list[str], commas=True),
 ]
+Drugs = Annotated[
+    Any, About("A sheet of drug and mechanism: like drugs share strength.", "SHEET", typed=Path)
+]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Fitting:
     model: Annotated[str | Model | None, About(_NAMES, "NAME", _USUAL, str)] = None
+    drugs: Drugs = None
+    prior: Annotated[
+        Any, About("A finished screen, to learn from too.", "FILE", typed=list[Path])
+    ] = None
     preset: Preset = None
     seed: OwnSeed = None
     jobs: Jobs = None

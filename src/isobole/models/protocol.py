@@ -36,6 +36,12 @@ class Draws:
     def noise_variance(self) -> Floats:
         return np.broadcast_to(self.noise**2 / (1 - 2 / self.degrees_of_freedom), self.mean.shape)
 
+    @property
+    def scatter(self) -> Floats:
+        """A new measurement's standard deviation, on the scale of `readout`."""
+        upper = self.to_readout(self.mean + np.sqrt(self.noise_variance))
+        return np.maximum(upper - self.readout, 1e-30)
+
 
 class Posterior(Protocol):
     def draws(self, conditions: Conditions) -> Draws:
@@ -50,6 +56,15 @@ class Model(Protocol):
         self, wells: pl.DataFrame, *, seed: int, jobs: Jobs, start: Posterior | None
     ) -> Posterior:
         """Fit a table of wells. `start` is this model's fit to earlier data, and may be ignored."""
+        ...
+
+
+@runtime_checkable
+class KnowsSynergy(Protocol):
+    """A posterior whose synergy is more than Bliss, from its own single agents, less its means."""
+
+    def synergy(self, conditions: Conditions, *, learnable: bool) -> Draws:
+        """As a fraction. If `learnable`, only the doubt that other wells can settle."""
         ...
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import scipy  # Its parts load on first use.
 
-from isobole.models.protocol import Draws, Posterior
+from isobole.models.protocol import Draws, KnowsSynergy, Posterior
 from isobole.numerics.arrays import Floats
 from isobole.numerics.random import stream
 from isobole.numerics.tasks import Jobs, local, run_tasks
@@ -35,18 +35,26 @@ def interval(draws: Floats) -> tuple[Floats, Floats]:
 
 
 class Synergy:
-    """The excess over Bliss, in points, draw by draw, from a posterior's own single agents."""
+    """The excess over Bliss, in points, draw by draw, with the noise of one well's reading."""
 
     def __init__(self, posterior: Posterior, space: Space) -> None:
-        samples, treatments = np.arange(len(space.samples)), np.arange(space.treatment_count)
-        singles = Conditions.of(space, samples[:, None], np.zeros_like(treatments), treatments)
-        alone = np.concatenate([posterior.draws(chunk).readout for chunk in singles.chunks()])
-        self.alone = alone.reshape(len(samples), len(treatments), -1)
+        self._posterior = posterior
+        self._own = posterior if isinstance(posterior, KnowsSynergy) else None
+        if not self._own:
+            samples, treatments = np.arange(len(space.samples)), np.arange(space.treatment_count)
+            singles = Conditions.of(space, samples[:, None], np.zeros_like(treatments), treatments)
+            alone = np.concatenate([posterior.draws(chunk).readout for chunk in singles.chunks()])
+            self._alone = alone.reshape(len(samples), len(treatments), -1)
 
-    def __call__(self, conditions: Conditions, readout: Floats) -> Floats:
-        excess = conditions.bliss(self.alone) - readout
+    def __call__(self, conditions: Conditions, *, learnable: bool = False) -> Draws:
+        if self._own:
+            draws = self._own.synergy(conditions, learnable=learnable)
+            excess, noise = draws.mean, draws.noise
+        else:
+            draws = self._posterior.draws(conditions)
+            excess, noise = conditions.bliss(self._alone) - draws.readout, draws.scatter
         excess *= (np.float32(POINTS) * conditions.is_combination)[:, None]
-        return excess
+        return Draws(excess, POINTS * noise)
 
 
 def predictions(posterior: Posterior, conditions: Conditions, *, jobs: Jobs = 1) -> pl.DataFrame:
@@ -59,7 +67,7 @@ def predictions(posterior: Posterior, conditions: Conditions, *, jobs: Jobs = 1)
         lower, upper = _measurement_interval(draws)
         columns = {"predicted": readout.mean(axis=1), "lower": lower, "upper": upper}
         if synergy:
-            excess = synergy(chunk, readout)
+            excess = synergy(chunk).mean
             lower, upper = interval(excess)
             columns |= {
                 "synergy": excess.mean(axis=1),

@@ -139,9 +139,9 @@ class Scoring:
         return score - benefit[len(self.targets) :].max(axis=0) if len(self.controls) else score
 
     def _benefit(self, conditions: Conditions) -> Floats:
-        readout = self.posterior.draws(conditions).readout
         if self._synergy:
-            return self._synergy(conditions, readout)
+            return self._synergy(conditions).mean
+        readout = self.posterior.draws(conditions).readout
         if self.space.has_doses:
             return 1 - readout
         return self.objective.pair_sign * readout

@@ -36,7 +36,7 @@ MEASURES = {
     "hits_found": Measure(
         "Hits found",
         "Share of all hits found (%)",
-        "The sooner a curve rises, the fewer pairs need testing.",
+        "The sooner a curve rises, the less of the screen needs measuring.",
         100,
     ),
     "top_hit_auc": Measure(
@@ -61,6 +61,9 @@ def measures(curve: pl.DataFrame) -> list[str]:
 
 
 def effort_of(curve: pl.DataFrame) -> Effort:
+    if has(curve, "share_measured"):
+        share = 100 * pl.col("share_measured")
+        return Effort(share, "Combinations measured (%)", "% of the combinations")
     if has(curve, "share_tested"):
         return Effort(100 * pl.col("share_tested"), "Pairs tested (%)", "% of pairs")
     return Effort(pl.col("wells"), "Wells measured", " wells")

@@ -1,6 +1,6 @@
 """`Fit`: a model fitted to a screen, and what it predicts, ranks and recommends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated
@@ -19,10 +19,12 @@ from isobole.notices import Noted, collected, note, warn
 from isobole.numerics.tasks import Jobs
 from isobole.options import About, verb
 from isobole.ranking.hits import every_combination, rank_hits
-from isobole.ranking.objective import Objective
+from isobole.ranking.objective import Objective, Scoring
+from isobole.ranking.unfound import Tally, strong_synergies
 from isobole.remedies import Option
 from isobole.screen.cache import KeptFit
 from isobole.screen.clusters import Clustering, Clusters, clusters_of
+from isobole.screen.knowledge import knowing, name_the_uncombined, read_mechanisms, with_prior
 from isobole.screen.recommendation import NextRound, recommended
 from isobole.screen.screen import Screen
 from isobole.wells.connections import with_gaps_noted, with_measured_values
@@ -50,15 +52,22 @@ class Fit(Noted):
         self.seed = screen.defaults.seed if fitting.seed is None else fitting.seed
         model = fitting.model or (None if self.preset else screen.defaults.model)
         self.name, self.model = named_model(model, self.wells, preset=self.preset)
+        with collected(into=self.notices):
+            drugs = screen.defaults.mechanisms if fitting.drugs is None else fitting.drugs
+            self.model = knowing(self.model, self.name, read_mechanisms(drugs), self.wells)
+            has_prior = fitting.prior is not None
+            self._learned = with_prior(self.wells, fitting.prior) if has_prior else self.wells
 
     @cached_property
     def posterior(self) -> Posterior:
-        kept = KeptFit(self.screen.cache, self.wells, self.model, self.seed)
+        kept = KeptFit(self.screen.cache, self._learned, self.model, self.seed)
         posterior, done = kept.load(), "Reused the fit to"
         with collected(into=self.notices):
             if posterior is None:
                 start = self._start.posterior if self._start else None
-                posterior = self.model.fit(self.wells, seed=self.seed, jobs=self.jobs, start=start)
+                posterior = self.model.fit(
+                    self._learned, seed=self.seed, jobs=self.jobs, start=start
+                )
                 done, self._start = "Fitted", None
                 if start is None:  # Or it would depend on more than its key says.
                     kept.save(posterior)
@@ -69,6 +78,8 @@ class Fit(Noted):
     def predict(self, at: Frame | FilePath, *, jobs: Jobs = None) -> pl.DataFrame:
         """See `isobole.predict`."""
         given, table = self.screen.conditions(at)
+        space = Space.of(self._learned, table)
+        name_the_uncombined(space.encode(self._learned), space.encode(table))
         return with_gaps_noted(given.with_columns(self.predicted(table, jobs)), self.wells)
 
     def predicted(self, conditions: pl.DataFrame, jobs: Jobs = None) -> pl.DataFrame:
@@ -123,6 +134,15 @@ class Fit(Noted):
             return None
         every = every_combination(measured := space.encode(self.wells))
         return every[is_anchored(every, anchors) | np.isin(every.pair_keys, measured.pair_keys)]
+
+    @verb
+    def strong_synergies(self, *, objective: Objective) -> Tally:
+        """How many pairs have shown a strong synergy on the targets, and how many more have one."""
+        measured = (space := Space.of(self.wells)).encode(self.wells)
+        scoring = Scoring(
+            replace(self.screen.objective(objective), by="synergy"), self.posterior, space
+        )
+        return strong_synergies(scoring, self._anchored(space) or every_combination(measured), measured)
 
     @verb
     def recommend(self, *, objective: Objective, wanted: NextRound) -> pl.DataFrame:

@@ -112,8 +112,8 @@ def recommended(
     if not planner.situation.candidates.counts.any():
         raise InputError("Every candidate is measured or pending: there is nothing left to choose.")
     planner.objective.check(space)
-    if objective.threshold is not None and space.has_doses:
-        raise InputError(Option("threshold"), " is for one number a pair.")
+    if objective.threshold is not None and space.has_doses and planner.objective.name != "synergy":
+        raise InputError(Option("threshold"), " is for synergy, or for one number a pair.")
 
     layout = wanted.layout and choose("layout", wanted.layout, {n: n for n in ("free", "stamped")})
     is_plated = given is not None and "plate" in given.columns and layout != "free"

@@ -1,6 +1,6 @@
 """`Screen`: the wells, how they were understood, and the one rule for which are usable."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
 from pathlib import Path
@@ -40,6 +40,7 @@ class Defaults(NamedTuple):
     model: str | None = None
     rank_by: str | None = None
     seed: int = 0
+    mechanisms: Mapping[str, str] = {}
 
 
 def _once(method: Callable[["Screen"], T]) -> "cached_property[T]":

@@ -13,7 +13,7 @@ import polars as pl
 from isobole.errors import require_at_least
 from isobole.numerics.arrays import Floats, Integers
 from isobole.numerics.random import stream
-from isobole.wells.schema import Frame
+from isobole.wells.schema import TREATMENTS, Frame
 from isobole.wells.space import Conditions, Space
 from isobole.wells.table import as_conditions
 
@@ -97,6 +97,26 @@ class SimulatedLab:
         engaged = dose_a / (dose_a + 0.3 * middle[a]) * dose_b / (dose_b + 0.3 * middle[b])
         living *= 1 - self._strength[a, b] * (sample < len(self.targets)) * engaged
         return self._survivors[sample] + (1 - self._survivors[sample]) * living
+
+    def synergy(self, conditions: pl.DataFrame) -> Floats:
+        """The true excess over Bliss, in points."""
+        alone = {"drug2": pl.lit(None, pl.String), "dose2": 0.0}
+        a, b = (
+            self.viability(conditions.with_columns(drug1=f"drug{n}", dose1=f"dose{n}", **alone))
+            for n in (1, 2)
+        )
+        return 100 * (a * b - self.viability(conditions))
+
+    def strong_synergies(self, threshold: float = 10) -> list[tuple[str, str]]:
+        """The pairs whose median synergy on the targets passes it, on average over the doses."""
+        wells = self.conditions(single_agents=False).filter(pl.col("sample").is_in(self.targets))
+        doses = (
+            wells.with_columns(synergy=self.synergy(wells))
+            .group_by(TREATMENTS)
+            .agg(pl.median("synergy"))
+        )
+        pairs = doses.group_by("drug1", "drug2").agg(pl.mean("synergy"))
+        return sorted(pairs.filter(pl.col("synergy") > threshold)["drug1", "drug2"].rows())
 
     def measure(self, conditions: pl.DataFrame) -> pl.DataFrame:
         """Add `viability`, with noise that grows with it, an error a plate, and rare wild wells."""

@@ -41,16 +41,16 @@ def _top_hit_auc(observed: Floats, predicted: Floats) -> float:
     return area_under_roc(observed >= np.quantile(observed, _HIT_QUANTILE), predicted)
 
 
-def with_savings(curve: pl.DataFrame) -> pl.DataFrame:
-    """Add how many more rounds and wells the random strategy took to reach each row's R².
+def with_savings(curve: pl.DataFrame, measure: str = "r2") -> pl.DataFrame:
+    """Add how many more rounds and wells the random strategy took to reach each row's `measure`.
 
     Where it never got there, `saved_is_minimum` is true and they count up to its last round.
     """
     run = ["model", "seed"]
-    baseline = curve.filter(strategy=BASELINE).select(*run, "round", "wells", "r2")
+    baseline = curve.filter(strategy=BASELINE).select(*run, "round", "wells", measure)
     if baseline.is_empty():
         return curve
-    reached = pl.col("r2_right") >= pl.col("r2")
+    reached = pl.col(f"{measure}_right") >= pl.col(measure)
 
     def saved(name: str) -> pl.Expr:
         theirs = pl.col(f"{name}_right")

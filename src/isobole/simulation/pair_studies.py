@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from isobole.design.protocol import Strategy
-from isobole.design.rounds import RoundPlanner, RoundSize
+from isobole.design.rounds import RoundPlanner
 from isobole.design.starting import StartingDesign
 from isobole.models.protocol import Model, Posterior
 from isobole.models.summaries import mean_readout
@@ -90,21 +90,21 @@ class PairStudy:
         return PairResult(pl.DataFrame(curve).fill_nan(None), pl.concat(chosen), holdout)
 
     def _designed(self, design: StartingDesign, share: float, seed: int) -> Integers:
-        rng, pairs = stream(seed, "start"), self.screen.conditions
-        return np.concatenate(
-            [
-                own[design.rows(pairs[own], round(share * len(own)), rng)]
-                for own in self.rows_by_sample
-            ]
-        )
+        counts = [round(share * len(own)) for own in self.rows_by_sample]
+        offered = [self.screen.conditions[own] for own in self.rows_by_sample]
+        chosen = design.rows_of_samples(offered, counts, stream(seed, "start"))
+        return np.concatenate([own[n] for own, n in zip(self.rows_by_sample, chosen, strict=True)])
 
     def _guided(
         self, strategy: Strategy, posterior: Posterior, known: Flags, share: float, seed: int
     ) -> Integers:
-        """The rows that bring every sample up to `share`. The strategy never sees a value."""
+        """The rows that bring the screen up to `share`. The strategy never sees a value.
+
+        With no threshold each sample has its own hits, and so its own share of the tests.
+        """
         pairs, chosen = self.screen.conditions, []
-        measured = pairs[known]
-        for own in self.rows_by_sample:
+        measured, is_shared = pairs[known], self.objective.threshold is not None
+        for own in [np.arange(len(pairs))] if is_shared else self.rows_by_sample:
             if (count := round(share * len(own)) - int(known[own].sum())) > 0:
                 planner = RoundPlanner(
                     strategy=strategy,
@@ -114,7 +114,7 @@ class PairStudy:
                     seed=seed,
                     offered=pairs[own],
                 )
-                chosen.append(planner.wells(RoundSize(1, 1), count)[0].conditions)
+                chosen.append(planner.spend(count))
         return self.screen.rows_of(pairs.joined(pairs.space, chosen))
 
     def _accuracy(self, hidden: Integers, predicted: Floats) -> dict[str, float]:

@@ -14,7 +14,7 @@ from isobole.models.bliss import SingleAgents
 from isobole.models.protocol import Model, Posterior
 from isobole.models.summaries import mean_readout
 from isobole.notices import note
-from isobole.numerics.arrays import Floats, Integers
+from isobole.numerics.arrays import Flags, Floats, Integers
 from isobole.numerics.random import derived_seed, stream
 from isobole.numerics.tasks import Jobs, tracked
 from isobole.ranking.objective import Objective
@@ -41,7 +41,10 @@ class Finished:
         means = np.bincount(row, treated[readout_of(wells)].to_numpy()) / np.bincount(row)
         return cls(Conditions.from_keys(space, keys), means)
 
-    def wells(self, rows: Integers) -> pl.DataFrame:
+    def __getitem__(self, rows: Flags) -> "Finished":
+        return Finished(self.conditions[rows], self.values[rows])
+
+    def wells(self, rows: Integers | slice) -> pl.DataFrame:
         table = self.conditions[rows].to_frame()
         return table.with_columns(pl.Series(readout_of(table), self.values[rows]))
 
@@ -101,8 +104,16 @@ class Run(NamedTuple):
     model: Model
     strategy_name: str
     strategy: Strategy | None
-    """None fits all the training data at once."""
+    """None fits all the training data at once or, in the discovery study, probes."""
     seed: int
+
+    def labelled(self, table: pl.DataFrame) -> pl.DataFrame:
+        names = {
+            "model": self.model_name,
+            "strategy": self.strategy_name,
+            "seed": np.int64(self.seed),
+        }
+        return table.select(*(pl.lit(value).alias(name) for name, value in names.items()), pl.all())
 
 
 def replay(

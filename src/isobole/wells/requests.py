@@ -25,11 +25,14 @@ def standardised(given: pl.DataFrame, measured: pl.DataFrame) -> pl.DataFrame:
             remedy = "The models take one or two drugs a well; follow-up takes three."
             refuse(table, pl.col("drug3").is_not_null(), "drug3", remedy)
     if len(measured) and len(table):
-        known, asked = Space.of(measured), Space.of(table)
-        _name_the_unmeasured(known, asked)
-        if bool(drug_units(measured)) != bool(drug_units(table)):
-            _check_unstated_units(known, asked)
+        _name_the_unmeasured(Space.of(measured), Space.of(table))
+        check_units(measured, table)
     return table
+
+
+def check_units(measured: pl.DataFrame, other: pl.DataFrame) -> None:
+    if bool(drug_units(measured)) != bool(drug_units(other)):
+        _check_unstated_units(Space.of(measured), Space.of(other))
 
 
 def _name_the_unmeasured(known: Space, asked: Space) -> None:

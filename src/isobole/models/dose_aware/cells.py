@@ -12,7 +12,7 @@ from isobole.models.cells import Visits, encoded, unsigned
 from isobole.models.dose_aware import tuning
 from isobole.models.dose_aware.doses import DoseAxes
 from isobole.notices import note
-from isobole.numerics.arrays import Floats, Integers
+from isobole.numerics.arrays import Flags, Floats, Integers
 from isobole.numerics.lookup import positions_in
 from isobole.wells.space import NO_DRUG, Conditions
 
@@ -67,6 +67,11 @@ class Cells:
         cell = cell[replicated]
         error = np.abs(values[replicated] - means[cell]) / np.sqrt(1 - 1 / counts[cell])
         return cls(conditions[starts], means.astype(np.float32), counts, cell, error)
+
+    def only(self, kept: Flags) -> "Cells":
+        """Without the scatter of their replicates."""
+        own = self.conditions[kept], self.viability[kept], self.replicates[kept]
+        return Cells(*own, self.replicate_cell[:0], self.replicate_error[:0])
 
     def find(self, keys: Integers) -> Integers:
         """The cell that has each of these conditions' keys, or -1."""

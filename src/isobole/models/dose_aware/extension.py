@@ -8,7 +8,10 @@ from numpy.random import Generator
 from isobole.models.chains import Parameters
 from isobole.models.dose_aware import tuning
 from isobole.models.dose_aware.doses import CHOICES, correlations, positions
-from isobole.numerics.arrays import Floats, Integers
+from isobole.models.dose_aware.likeness import Likeness
+from isobole.models.mechanisms import numbers_of
+from isobole.models.protocol import once_per_space
+from isobole.numerics.arrays import Flags, Floats, Integers
 from isobole.numerics.random import stream
 from isobole.wells.names import fold
 from isobole.wells.space import Space
@@ -41,7 +44,11 @@ class Extension:
     estimated_alone: Floats
     position: Floats
     seed: int
+    mechanisms: dict[str, int]
+    is_combined: Flags
+    """Of each known treatment."""
 
+    @once_per_space
     def to(self, space: Space) -> Extended:
         drawn, treatment = self.drawn, self.known.find_treatments(space)
         extended = Extended(
@@ -61,8 +68,18 @@ class Extension:
             new = np.flatnonzero((space.drug == d) & (treatment < 0))
             rng = stream(self.seed, "drug", fold(space.drugs[d]))
             self._add_doses(extended, extended.known_drug[d], new, space.log_dose[new], rng)
+        if self.mechanisms:
+            self._add_likeness(extended, space)
         self._arrange_samples(extended, space)
         return extended
+
+    def _add_likeness(self, extended: Extended, space: Space) -> None:
+        known, drawn = self.known, self.drawn
+        own = numbers_of(known.drugs, self.mechanisms)
+        likeness = Likeness(known, own, self.is_combined, self.position, drawn["u"], drawn["v"])
+        mechanism = numbers_of(space.drugs, self.mechanisms)
+        mechanism[:-1][np.isin(extended.known_drug, likeness.drugs)] = -1
+        likeness.add(extended.v, mechanism[space.drug], extended.position)
 
     def curve_covariance(self, extended: Extended, space: Space) -> Floats:
         """The covariance of a sample's curves before its own wells are seen."""
@@ -165,6 +182,8 @@ class Extension:
                 alone[doses] += spread * (root @ rng.standard_normal(spread.shape))
             effects = [rng.normal(drawn[f"{t}_mean"], drawn[f"{t}_scale"]) for t in ("u", "sample")]
             rows.append([alone, loadings[0].mean(axis=-1), *effects])
+        if not rows:
+            return
         stacked = [np.array(column, np.float32) for column in zip(*rows, strict=True)]
         extended.alone, extended.estimated_alone, extended.u, extended.sample_effects = stacked
 

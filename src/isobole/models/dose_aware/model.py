@@ -13,6 +13,7 @@ from isobole.models.dose_aware import tuning
 from isobole.models.dose_aware.cells import Cells
 from isobole.models.dose_aware.chain import DoseAwareChain, Estimates
 from isobole.models.dose_aware.posterior import DoseAwarePosterior
+from isobole.models.mechanisms import Mechanisms, numbered
 from isobole.models.protocol import Posterior
 from isobole.numerics.arrays import Floats
 from isobole.numerics.random import stream
@@ -34,9 +35,15 @@ class DoseAware:
     ess: float = 100
     most_work: float = 1e8
     """Cells times sweeps, past which sampling is not extended."""
+    mechanisms: Mechanisms | None = None
 
     def fit(
         self, wells: pl.DataFrame, *, seed: int, jobs: Jobs, start: Posterior | None
+    ) -> DoseAwarePosterior:
+        return self._fit_viability(wells, seed, jobs, start).fit_synergy(jobs)
+
+    def _fit_viability(
+        self, wells: pl.DataFrame, seed: int, jobs: Jobs, start: Posterior | None
     ) -> DoseAwarePosterior:
         require_at_least(1, chains=self.chains)
         require_at_least(4, draws=self.draws)
@@ -67,7 +74,16 @@ class DoseAware:
         while True:
             sweeps = chains[0].sweeps
             posterior = DoseAwarePosterior(
-                cells, drawn, alone, bands, interaction, self.chains, sweeps, at_start, seed
+                cells,
+                drawn,
+                alone,
+                bands,
+                interaction,
+                self.chains,
+                sweeps,
+                at_start,
+                seed,
+                numbered(self.mechanisms),
             )
             good = posterior.diagnostics.rhat <= self.rhat and posterior.diagnostics.ess >= self.ess
             if good or self.chains * (sweeps + draws * thin) * sweep > self.most_work:

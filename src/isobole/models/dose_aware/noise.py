@@ -35,8 +35,8 @@ def replicate_variances(cells: Cells, bands: Integers) -> Floats:
 class Noise:
     """A cell's precision is the product of a factor for its band and one for its sample."""
 
-    def __init__(self, cells: Cells) -> None:
-        self.cells, self.overall = cells, 0.1**-2
+    def __init__(self, cells: Cells, tails: float = tuning.TAILS) -> None:
+        self.cells, self.tails, self.overall = cells, tails, 0.1**-2
         self.by_band, self.by_sample = np.ones(_BANDS), np.ones(len(cells.space.samples))
 
     def precisions(self) -> Floats:
@@ -48,9 +48,9 @@ class Noise:
     def draw(self, residual: Floats, bands: Integers, rng: Generator) -> Floats:
         """Return each cell's new root weight."""
         place = self.cells.conditions.sample * _BANDS + bands
-        weights = bulk_gammas(rng, (tuning.TAILS + 1) / 2, len(residual))
+        weights = bulk_gammas(rng, (self.tails + 1) / 2, len(residual))
         sums = mix_weights(
-            weights, tuning.TAILS, residual, self.cells.weights, place, self.precisions().ravel()
+            weights, self.tails, residual, self.cells.weights, place, self.precisions().ravel()
         )
         halves, rates = sums.reshape(2, -1, _BANDS) / 2
         rate = 2 * tuning.USUAL_NOISE**2 + self.by_sample @ rates @ self.by_band

@@ -1,7 +1,8 @@
 """Predictions from the dose-aware model's draws."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from isobole.models.dose_aware.interactions import GroupEffects, Interactions
 from isobole.models.dose_aware.linearisation import CurveLinearisation
 from isobole.models.dose_aware.neighbours import local_detail
 from isobole.models.dose_aware.noise import bands_of, replicate_variances
+from isobole.models.dose_aware.synergy import SynergyStage
 from isobole.models.protocol import Draws, once_per_space
 from isobole.numerics.arrays import Floats, Integers
+from isobole.numerics.tasks import Jobs
 from isobole.wells.space import Conditions, Space
 
 
@@ -32,16 +35,34 @@ class DoseAwarePosterior:
     cells_at_start: int
     """When these chains, or those that they were started from, began."""
     seed: int
+    mechanisms: dict[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.fitted, position = self.cells.conditions, self.cells.axes.position
-        self.extension = Extension(self.fitted.space, self.drawn, self.alone, position, self.seed)
+        is_combined = np.zeros(len(position), bool)
+        is_combined[self.cells.first] = is_combined[self.cells.second] = True
+        self.extension = Extension(
+            self.fitted.space,
+            self.drawn,
+            self.alone,
+            position,
+            self.seed,
+            self.mechanisms,
+            is_combined,
+        )
 
     def draws(self, conditions: Conditions) -> Draws:
-        extended = self.extended(conditions.space)
+        extended = self.extension.to(conditions.space)
         draws = self._smooth_draws(conditions, extended)
         detail = local_detail(conditions, extended, self.cells, self._fitted_means)
         return replace(draws, mean=draws.mean + detail[:, None]) if detail.any() else draws
+
+    def fit_synergy(self, jobs: Jobs) -> Self:
+        self._synergy = SynergyStage(self.cells, self.extension, jobs)
+        return self
+
+    def synergy(self, conditions: Conditions, *, learnable: bool) -> Draws:
+        return self._synergy.draws(conditions, learnable=learnable)
 
     def _fitted_means(self, cells: Conditions) -> Floats:
         return self._smooth_draws(cells, self._unextended).mean.mean(axis=1)
@@ -56,8 +77,20 @@ class DoseAwarePosterior:
         bands = bands_of(add_bliss(mean, *singles), conditions.is_combination)
         terms.add_own(mean)
         keep_within(mean, terms.untried, self._usual_range, *singles)
-        noise = np.sqrt(self._squared_noise_table[extended.known_sample[k], bands])[:, None]
+        sample = extended.known_sample[k]
+        squared = self._squared_noise_table[self._noise_row[sample], bands]
+        if (is_unchecked := (self._noise_row[sample] < 0) & (sample >= 0)).any():
+            a, b = (extended.estimated_alone[k, i] for i in (conditions.first, conditions.second))
+            error = tuning.UNCHECKED * self._squared_noise_table[-1, -1] * (a * a + b * b)
+            squared = squared + is_unchecked * conditions.is_combination * error
+        noise = np.sqrt(squared)[:, None]
         return Draws(mean, noise, tuning.TAILS)
+
+    @cached_property
+    def _noise_row(self) -> Integers:
+        """Single agents do not show how noisy a sample's combinations are: it counts as new."""
+        is_combined = np.diff(self.cells.by_sample.offsets) > 0
+        return np.append(np.where(is_combined, np.arange(len(is_combined)), -1), -1)
 
     @cached_property
     def _usual_range(self) -> Floats:
@@ -73,7 +106,7 @@ class DoseAwarePosterior:
         return Diagnostics.of(predictions, self.chains)
 
     def linearised(self, measured: Conditions, sample: int) -> CurveLinearisation:
-        space, extended = measured.space, self.extended(measured.space)
+        space, extended = measured.space, self.extension.to(measured.space)
         squared_noise = np.median(self._squared_noise_table[extended.known_sample[sample]])
         return CurveLinearisation(
             prior=self._curve_covariance(space),
@@ -86,15 +119,11 @@ class DoseAwarePosterior:
 
     @once_per_space
     def _curve_covariance(self, space: Space) -> Floats:
-        return self.extension.curve_covariance(self.extended(space), space)
-
-    @once_per_space
-    def extended(self, space: Space) -> Extended:
-        return self.extension.to(space)
+        return self.extension.curve_covariance(self.extension.to(space), space)
 
     def interaction_variances(self, conditions: Conditions) -> tuple[Floats, Floats]:
         """Of the interaction that samples share, and of each matrix's own."""
-        terms = Interactions(self._effects, conditions, self.extended(conditions.space))
+        terms = Interactions(self._effects, conditions, self.extension.to(conditions.space))
         own = np.zeros_like(terms.shared)
         terms.add_own(own)
         return terms.shared.var(axis=1), own.var(axis=1)

@@ -30,6 +30,7 @@ SPARSE_CELLS, SCORE_STEPS = 40, (0.9, 0.5, 0.25)  # With so few cells, Gibbs ste
 # What was not measured.
 USUAL_SHARES = (0.01, 0.99)  # An untried pair stays within these quantiles of the wells.
 UNSEEN_SPREAD = 0.2  # How much a new sample may differ from a lone measured one.
+UNCHECKED = 0.36  # The share of a single agent's variance that only combinations would reveal.
 SIGMOID_SHARE, SIGMOID_MARGIN = 2 / 3, 0.03  # Between doses, real curves are nearer a sigmoid.
 FADING = 0.3  # Below its lowest dose, a drug's effect falls at least by this power of the dose.
 CARRIED_OVER, LARGEST_RESIDUAL = 0.6, 0.3  # The share of a residual that is detail, not noise.

@@ -9,10 +9,11 @@ The sides are a = own[i, k] . partner[j] and b = own[j, k] . partner[i].
 import numpy as np
 from numpy.random import Generator
 
-from isobole.models.block_kernels import Residuals, Term
+from isobole.models.block_kernels import Residuals, Term, subtract_term
 from isobole.models.blocks import Effects, Grouping, draw_scale
 from isobole.models.cells import Visits, unsigned
 from isobole.models.chains import Parameters
+from isobole.models.mechanisms import mechanism_keys, numbers_of
 from isobole.models.pairs.entries import Entries
 from isobole.models.pairs.kernels import Sided, draw_noise_factors, draw_sided
 from isobole.numerics.bulk_random import bulk_gammas
@@ -27,6 +28,7 @@ _PARTNER_RANK, _MOST_PAIR_RANK = 5, 8
 _ENTRIES_A_LANE = 3  # A pair gets a lane for each this many samples that measured it.
 _DRUG_NOISE_SHAPE, _SAMPLE_NOISE_SHAPE = 10.0, 4.0
 _USUAL_NOISE = 0.3
+_MECHANISM_DOUBT = 1.0  # Of the log of their effects' size: mechanisms may well say nothing.
 
 # Terms join from the broadest to the most particular, so that strengths settle first.
 _STRENGTHS_ALONE, _SIDES_ALONE, _SETTLING = 10, 30, 4
@@ -35,7 +37,7 @@ _STRENGTHS_ALONE, _SIDES_ALONE, _SETTLING = 10, 30, 4
 class Layout:
     """The entries grouped for each update. Chains share it."""
 
-    def __init__(self, entries: Entries) -> None:
+    def __init__(self, entries: Entries, mechanisms: dict[str, int] | None = None) -> None:
         known, rows = entries.conditions, np.arange(len(entries))
         self.values = entries.standard.astype(np.float32)
         self.samples, self.drugs = len(known.space.samples), known.space.treatment_count
@@ -51,6 +53,13 @@ class Layout:
         self.pair = unsigned(np.searchsorted(self.by_pair.keys, known.pair_keys))
         lanes = len(shared) // max(len(self.by_pair.keys), 1) // _ENTRIES_A_LANE
         self.pair_rank = min(lanes, _MOST_PAIR_RANK)
+        ends = np.array([known.first, known.second])
+        kinds = numbers_of(known.space.drugs, mechanisms or {})[known.space.drug][ends]
+        self.by_mechanism = {
+            level: Grouping.of(np.nonzero(keys >= 0)[1], keys[keys >= 0])
+            for level, keys in mechanism_keys(known.sample, ends, kinds).items()
+            if (keys >= 0).any()
+        }
 
     @property
     def parameter_count(self) -> int:
@@ -75,6 +84,8 @@ class PairChain:
             "pair": Effects(pairs, layout.pair_rank + 1, scale=0.1, tails=EFFECT_TAILS),
             "weight": Effects(samples, layout.pair_rank, scale=1),
         }
+        for level, groups in layout.by_mechanism.items():
+            self.effects[level] = Effects(len(groups.keys), 1, scale=0.15, tails=EFFECT_TAILS)
         self.own = table_of_rows(drugs * samples)
         self.effects["partner"].values[:, _PARTNER_RANK] = STRENGTH
         self.effects["v"].values[:] = 0.5 * rng.standard_normal((drugs, WIDTH))
@@ -102,6 +113,8 @@ class PairChain:
             "u": Term(samples.offsets, samples.cell, gain, v, layout.first, v, layout.second),
             "v": Term(layout.drug_offsets, visits.row, gain, u, visits.sample, v, visits.partner),
         }
+        for level, own in layout.by_mechanism.items():
+            terms[level] = Term(own.offsets, own.cell, gain, ones, zeros, ones, zeros)
         if len(pairs.keys):
             sample = layout.sample[pairs.cell]
             terms["pair"] = Term(pairs.offsets, pairs.cell, gain, weight, sample, ones, zeros)
@@ -124,8 +137,8 @@ class PairChain:
     def advance(self, sweeps: int) -> None:
         for _ in range(sweeps):
             self._draw_sides()
-            if self.sweeps >= _SIDES_ALONE:
-                for name, term in self.terms.items():
+            for name, term in self.terms.items():
+                if self.sweeps >= _SIDES_ALONE or name in self.layout.by_mechanism:
                     self.effects[name].draw(term, self.fit, self.rng)
             if self.sweeps % 2:
                 self._draw_priors()
@@ -166,6 +179,10 @@ class PairChain:
             names += self.terms
         for name in names:
             self.effects[name].draw_prior(self.rng)
+        for name in self.layout.by_mechanism:
+            effects, negative = self.effects[name], np.zeros_like(self.layout.values)
+            subtract_term(effects.values, self.terms[name], negative)
+            effects.stretch(-negative, _MECHANISM_DOUBT, self.fit, self.rng)
 
     def _draw_noise(self) -> None:
         """An entry's precision has a factor for each drug, for its sample and of its own."""

@@ -27,7 +27,10 @@ class Entries:
 
     @classmethod
     def of(cls, pairs: pl.DataFrame) -> Self:
-        conditions, values = encoded(pairs)
+        return cls.of_values(*encoded(pairs))
+
+    @classmethod
+    def of_values(cls, conditions: Conditions, values: Floats) -> Self:
         conditions, values = conditions[~conditions.is_sham], values[~conditions.is_sham]
         if not len(values):
             return cls(conditions, values, 0.0, 1.0, 0.0)

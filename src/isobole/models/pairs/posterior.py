@@ -1,11 +1,13 @@
 """Predictions from the pairs model's draws."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from isobole.models.chains import Diagnostics, Parameters, spread_over
+from isobole.models.mechanisms import mechanism_keys, numbers_of
 from isobole.models.pairs.chain import NOISE_TAILS, STRENGTH
 from isobole.models.pairs.entries import Entries, mirrored
 from isobole.models.pairs.kernels import add_products
@@ -27,6 +29,8 @@ class PairPosterior:
     tails: dict[str, float]
     chains: int
     seed: int
+    mechanisms: dict[str, int] = field(default_factory=dict)
+    mechanism_groups: dict[str, Integers] = field(default_factory=dict)
 
     def draws(self, conditions: Conditions) -> Draws:
         tables, entries = self._tables(conditions.space), self.entries
@@ -41,9 +45,22 @@ class PairPosterior:
         mean += level + (sides[0] + sides[1] + dominance * np.abs(sides[0] - sides[1])) / 2
         if len(self.pair_keys):
             add_products(mean, tables["pair"], self._pair_rows(conditions), tables["weight"], k)
+        for level, rows in self._mechanism_rows(conditions):
+            mean += tables[level][rows, 0]
         variance = tables["sample_noise"][k] * tables["drug_noise"][i] * tables["drug_noise"][j]
         noise = np.sqrt(variance + entries.repeat_variance)[:, None]
         return Draws(entries.centre + entries.spread * mean, entries.spread * noise, NOISE_TAILS)
+
+    def floored(self, floor: float, sign: int) -> "PairPosterior":
+        """Fitted again, with each value whose `sign` times it is below `floor` raised to that."""
+        from isobole.models.pairs.model import Pairs
+
+        entries = self.entries
+        values = sign * np.maximum(
+            sign * (entries.centre + entries.spread * entries.standard), floor
+        )
+        own = Entries.of_values(entries.conditions, values)
+        return Pairs(min(self.chains, 2)).fit_entries(own, self.mechanisms, self.seed, 1)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -62,6 +79,9 @@ class PairPosterior:
         rows |= dict.fromkeys(("usual", "partner", "v"), drug)
         rows |= dict.fromkeys(("deviation", "additive"), both)
         tables = {name: self._extended(name, found) for name, found in rows.items()}
+        for level, keys in self.mechanism_groups.items():
+            own = self._extended(level, np.append(np.arange(len(keys)), np.full(_PRIOR_PAIRS, -1)))
+            tables[level] = np.pad(own, ((0, 1), (0, 0), (0, 0)))
         tables["own"] = tables.pop("deviation")
         tables["own"] += np.repeat(tables.pop("usual"), len(sample), axis=0)
         for name, constant in (("partner", STRENGTH), ("weight", 1)):
@@ -83,6 +103,26 @@ class PairPosterior:
     @once_per_space
     def _fitted_treatments(self, space: Space) -> Integers:
         return self.entries.conditions.space.find_treatments(space)
+
+    def _mechanism_rows(self, conditions: Conditions) -> Iterator[tuple[str, Integers]]:
+        """Rows of each level's table: the fitted groups, some from the prior, and a last of 0."""
+        if not self.mechanism_groups:
+            return
+        space, ends = conditions.space, np.array([conditions.first, conditions.second])
+        sample, kind = self._numbers(space)
+        drug = self._fitted_treatments(space)[ends]
+        for level, both in mechanism_keys(sample[conditions.sample], drug, kind[ends]).items():
+            for keys in both if level in self.mechanism_groups else ():
+                known = self.mechanism_groups[level]
+                rows = positions_in(known, keys)
+                rows = np.where(rows >= 0, rows, len(known) + keys % _PRIOR_PAIRS)
+                yield level, np.where(keys >= 0, rows, -1)
+
+    @once_per_space
+    def _numbers(self, space: Space) -> tuple[Integers, Integers]:
+        """Each sample's number in the fit, and each treatment's mechanism."""
+        sample = self.entries.conditions.space.find_samples(space.samples)
+        return sample, numbers_of(space.drugs, self.mechanisms)[space.drug]
 
     def _pair_rows(self, conditions: Conditions) -> Integers:
         known = self._fitted_treatments(conditions.space)

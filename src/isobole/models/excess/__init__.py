@@ -1,0 +1,1 @@
+"""Synergy: the excess over Bliss, told apart from the errors of single agents."""

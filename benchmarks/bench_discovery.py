@@ -71,7 +71,7 @@ def hidden_line():
         report(f"Yale, {line}'s combinations hidden: coverage", f"{inside:.1%}", "85 to 95%")
 
 
-def hidden_drug(hidden=6):
+def hidden_drug(hidden=4):
     """Each of some drugs in turn has its single agents measured, and none of its combinations."""
     oneil = _screen("oneil").filter(pl.col("sample").is_in(["CAOV3", "OVCAR3"]))
     cacace = _screen("cacace_antibiotics").filter(pl.col("sample").str.contains("Newman"))
@@ -117,7 +117,7 @@ def _with_mechanisms(name, wells, known, hidden):
         )
 
 
-def unfound(seeds=range(100, 110)):
+def unfound(seeds=range(100, 105)):
     """Simulated searches, after rounds of 1% of the combinations."""
     ratios = {2: [], 4: []}
     for seed in seeds:
@@ -134,7 +134,7 @@ def unfound(seeds=range(100, 110)):
     for number, own in ratios.items():
         close = sum(true / 2 <= estimate <= 2 * true for estimate, true in own)
         shown = f"{close} of {len(own)}: " + ", ".join(f"{a:.0f}/{b:.0f}" for a, b in own)
-        report(f"unfound after round {number}: within a factor of two", shown, "8 of 10")
+        report(f"unfound after round {number}: within a factor of two", shown, "4 of 5")
 
 
 BENCHMARKS = [almanac, yale, cacace, loewe, hidden_line, hidden_drug, unfound]

@@ -105,11 +105,11 @@ def screens():
             )
 
 
-def planted_synergy():
+def planted_synergy(shares=(0.15, 0.4, 1.0)):
     """Against the simulated lab's true synergy, with all single agents and some combinations."""
     error = pl.col("synergy") - pl.col("true")
     inside = pl.col("true").is_between("synergy_lower", "synergy_upper")
-    for share in (0.15, 0.4, 1.0):
+    for share in shares:
         table = pl.concat(_predicted_with_truth(share, seed) for seed in range(200, 206))
         for column in ("true", "synergy"):
             own = table.filter(pl.col(column) > 15).select(error.mean(), inside.mean())

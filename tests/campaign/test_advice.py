@@ -83,6 +83,20 @@ def test_stopping_is_advised_once_nothing_moves(tmp_path):
     assert campaign.status().conditions["candidates"] > 0
 
 
+def test_a_search_counts_what_is_unfound_and_stops_on_that(tmp_path):
+    lab = SimulatedLab(drugs=14, samples=1, controls=0, synergies=2, seed=2)
+    sheets = {"drugs": drug_sheet(lab), "samples": sample_sheet(lab)}
+    settings = {"rounds": {"plates_per_sample": 1}}
+    campaign, bench = isobole.init(tmp_path / "c", **sheets, settings=settings), Bench(lab)
+    for _ in range(2):
+        campaign.add(bench.run(campaign.plan().folder, tmp_path / "lab"))
+    campaign.report()
+    status = campaign.status()
+    assert f"Strong synergies: {len(lab.strong_synergies())} found" in str(status)
+    assert status.settled
+    assert status.conditions["candidates"] > 0
+
+
 def test_a_plate_of_single_agents_is_no_round_of_combinations(start, lab, tmp_path, sheet):
     drugs = drug_sheet(lab).with_columns(doses=pl.lit("0.5; 1; 2; 3; 5 uM"))
     campaign = start(drugs=drugs, plate={"wells": 96}, rounds={"goal": "map"})

@@ -65,6 +65,7 @@ _REPLAYS = (
     *(Heading(name, name.title()) for name in ("model", "strategy", "design")),
     Heading("known", "Pairs known (%)", 0, 100),
     Heading("share_tested", "Pairs tested (%)", 0, 100),
+    Heading("share_measured", "Combinations measured (%)", 0, 100),
     Heading("hits_found", "Hits found (%)", 0, 100),
     Heading("wells", "Wells measured", 0),
     Heading("r2", "R² on held-out data (1 is perfect)", 3),

@@ -142,7 +142,9 @@ class Fit(Noted):
         scoring = Scoring(
             replace(self.screen.objective(objective), by="synergy"), self.posterior, space
         )
-        return strong_synergies(scoring, self._anchored(space) or every_combination(measured), measured)
+        return strong_synergies(
+            scoring, self._anchored(space) or every_combination(measured), measured
+        )
 
     @verb
     def recommend(self, *, objective: Objective, wanted: NextRound) -> pl.DataFrame:

@@ -100,7 +100,7 @@ class SimulatedLab:
 
     def synergy(self, conditions: pl.DataFrame) -> Floats:
         """The true excess over Bliss, in points."""
-        alone = {"drug2": pl.lit(None, pl.String), "dose2": 0.0}
+        alone = {"drug2": pl.lit(None, pl.String), "dose2": pl.lit(0.0)}
         a, b = (
             self.viability(conditions.with_columns(drug1=f"drug{n}", dose1=f"dose{n}", **alone))
             for n in (1, 2)

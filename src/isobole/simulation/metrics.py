@@ -83,7 +83,7 @@ def summary_of(curve: pl.DataFrame) -> pl.DataFrame:
     )
     return ends.group_by(run, maintain_order=True).agg(
         pl.len().alias("seeds"),
-        pl.col("round", "wells", "r2").mean(),
-        pl.col("r2").std().alias("r2_sd"),
+        pl.col("round", "wells", "^r2$").mean(),
+        pl.col("^r2$").std().name.suffix("_sd"),
         pl.exclude("seed", "round", "wells", "r2").mean(),
     )

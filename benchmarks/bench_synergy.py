@@ -132,9 +132,9 @@ def described(scenario):
     return ", ".join(filter(None, parts))
 
 
-def no_interaction(count=500, scenarios=NULLS, **options):
+def no_interaction(count=500, scenarios=NULLS):
     for seed, scenario in enumerate(scenarios):
-        table = measured(simulate(scenario, count, seed)[0], **options).matrices
+        table = measured(simulate(scenario, count, seed)[0], method="quick").matrices
         excluded = ((table["synergy_lower"] > 0) | (table["synergy_upper"] < 0)).sum()
         shown = f"{excluded}, {table['call'].is_in(HITS).sum()}"
         report(f"{count} null, {described(scenario)}: exclude 0, called", shown, "35, 5")
@@ -148,10 +148,10 @@ PLANTED = (
 )
 
 
-def planted_effects(count=500, scenarios=PLANTED, **options):
+def planted_effects(count=500, scenarios=PLANTED):
     for seed, scenario in enumerate(scenarios, 100):
         wells, truth = simulate(scenario, count, seed)
-        table = measured(wells, **options).matrices
+        table = measured(wells, method="quick").matrices
         covered = (table["synergy_lower"].to_numpy() <= truth) & (
             truth <= table["synergy_upper"].to_numpy()
         )
@@ -166,7 +166,7 @@ def agreement(first, second):
     return f"{inside.mean():.3f} of {len(both)}; run sd {first.run_variation}"
 
 
-def held_out_repeats(count=1000, **options):
+def held_out_repeats(count=1000):
     wells = order_pairs(ovarian_lines().filter(sample="CAOV3"))
     blocks = pl.col("block").rank("dense").over(MATRIX)
     repeated = wells.with_columns(number=blocks).filter(pl.col("number").max().over(MATRIX) > 1)
@@ -181,7 +181,7 @@ def held_out_repeats(count=1000, **options):
     pairs = pairs.group_by(MATRIX).agg(pl.col("bio_replicate").n_unique()).filter(bio_replicate=2)
     chosen = pairs.sort(MATRIX).sample(count, seed=0)
     wells = pl.concat([wells.join(chosen, MATRIX, how="semi"), wells.filter(dose2=0)])
-    halves = (measured(wells.filter(bio_replicate=n), **options) for n in (1, 2))
+    halves = (measured(wells.filter(bio_replicate=n), method="quick") for n in (1, 2))
     report("Cacace: biological replicates within the intervals", agreement(*halves), "0.88 to 0.98")
 
 

@@ -16,8 +16,8 @@ DAMAGING = ["Gemcitabine", "Topotecan", "SN-38", "Mitomycine", "Doxorubicin", "E
 DEAD_PLATE = "CD049CP48786O"
 
 
-def false_calls(count=200, **options):
-    options |= {"scale": "fraction-viability"}
+def false_calls(count=200):
+    options = {"scale": "fraction-viability", "method": "quick"}
     for seed, (kind, runs) in enumerate(product(("sham", "baseline", "stimulant"), (1, 3)), 200):
         wells = simulate(Scenario("6x6", 5, kind=kind, runs=runs), count, seed)[0]
         together = len(measured(wells, **options).hits)
@@ -60,11 +60,11 @@ def compared(scenario, count, seed, **options):
     return f"{ours[:planted].mean():.3f}, {theirs[:planted].mean():.3f}; {false:.3f}"
 
 
-def power(count=1000, seed=300, **options):
+def power(count=1000, seed=300):
     for design in ("4x4", "6x6"):
-        for offset in (0, 5):
+        for offset, method in ((0, "nuts"), (5, "quick")):
             scenario = Scenario(design, 5, offset=offset, effect=30, planted=0.2)
-            shown = compared(scenario, count, seed, **options)
+            shown = compared(scenario, count, seed, method=method)
             report(
                 f"{described(scenario)}: power, ours and Bliss's; false share", shown, "within 0.03"
             )

@@ -18,8 +18,6 @@ _LOPSIDED = 0.5  # Three matrices in four lie on one side.
 _REACH = 3.0
 _VARIANCE_WITHIN_REACH = 0.973  # Of a standard normal.
 _OWN_SHARES = (1.0, 0.7, 0.45, 0.25, 0.1, 0.0)
-_WINDOW_SCALES = (1.0, 0.92, 0.85, 0.78, 0.72, 0.66, 0.6)
-_LEAST_SD = 0.5
 _MOST_NARROWING = 0.55  # A matrix that is far noisier than the rest stays so.
 
 
@@ -32,11 +30,9 @@ class Spread(NamedTuple):
     whole: float
     """The sd between runs, in points."""
     window: float | None = None
-    window_scale: float = 1.0
-    """A window's wells also shape its reference, so they stray less than its sd allows for."""
 
 
-def moderation(own_share: float, window_scale: float = 1.0) -> pl.Expr:
+def moderation(own_share: float) -> pl.Expr:
     """The factor that draws a region's `bliss_sd` towards that of others with its `design`.
 
     A few wells estimate their own noise poorly, and a true interaction passes partly for noise.
@@ -44,8 +40,7 @@ def moderation(own_share: float, window_scale: float = 1.0) -> pl.Expr:
     variance = pl.col("bliss_sd") ** 2
     usual = variance.filter("tested").median().over("design", IS_WHOLE)
     factor = (own_share + (1 - own_share) * usual / variance).sqrt()
-    factor = factor.clip(_MOST_NARROWING, 1 / _MOST_NARROWING).fill_nan(1).fill_null(1)
-    return factor * pl.when(IS_WHOLE).then(1).otherwise(window_scale)
+    return factor.clip(_MOST_NARROWING, 1 / _MOST_NARROWING).fill_nan(1).fill_null(1)
 
 
 def ordinary_spread(regions: pl.DataFrame) -> Spread | None:
@@ -61,11 +56,8 @@ def ordinary_spread(regions: pl.DataFrame) -> Spread | None:
         sd, likelihood = _fit(whole, share)
         spread = Spread(whole.height, share, centre, sd)
         if _is_ordinary(windows):
-            for scale in _WINDOW_SCALES:
-                window, local_likelihood = _fit(windows, share, scale)
-                if window > _LEAST_SD:
-                    break
-            spread = spread._replace(window=window, window_scale=scale)
+            window, local_likelihood = _fit(windows, share)
+            spread = spread._replace(window=window)
             likelihood += local_likelihood
         fits.append((likelihood, spread))
     return max(fits)[1]
@@ -89,9 +81,9 @@ def _is_ordinary(regions: pl.DataFrame) -> bool:
     return enough and bool(abs(np.sign(_left(regions)).mean()) <= _LOPSIDED)
 
 
-def _fit(regions: pl.DataFrame, own_share: float, scale: float = 1.0) -> tuple[float, float]:
+def _fit(regions: pl.DataFrame, own_share: float) -> tuple[float, float]:
     """The sd between runs, and a region's mean log likelihood, on the side that hits crowd less."""
-    variance = (moderation(own_share, scale) * pl.col("bliss_sd")) ** 2 + pl.col("shift_sd") ** 2
+    variance = (moderation(own_share) * pl.col("bliss_sd")) ** 2 + pl.col("shift_sd") ** 2
     known, left = regions.select(variance).to_series().to_numpy(), _left(regions)
     quiet = min(left < 0, left > 0, key=lambda side: np.quantile(np.abs(left[side]), 0.9))
     squares, known, share = left[quiet] ** 2, known[quiet], regions["share"].to_numpy()[quiet]
@@ -102,7 +94,7 @@ def _fit(regions: pl.DataFrame, own_share: float, scale: float = 1.0) -> tuple[f
 
 def _one_sided(squares: Floats, known: Floats, share: Floats) -> float:
     """Widen the sd until the values within reach of it are no more spread than normal ones."""
-    for sd in np.geomspace(_LEAST_SD, 60, 120):
+    for sd in np.geomspace(0.5, 60, 120):
         variances = known + share * sd**2
         scores = squares / variances
         within = scores < _REACH**2

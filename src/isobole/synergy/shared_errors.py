@@ -158,6 +158,11 @@ def _estimated(evidence: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
     typical = pl.when(owners >= _FEWEST_OWNERS).then(typical.clip(lower_bound=0)).otherwise(0.0)
     exposed = count >= pl.when("once").then(_MANY_IF_MEASURED_ONCE).otherwise(_MANY_MATRICES)
     prior = pl.max_horizontal(typical, pl.when(exposed).then(median**2 - _CLEAR**2 * error))
+    # A source that cannot be judged may be one of the few that are far off.
+    anywhere = ((median**2 - error).filter(known).mean()).over("kind")
+    prior = (
+        pl.when(known | (typical == 0)).then(prior).otherwise(pl.max_horizontal(prior, anywhere))
+    )
     trust = pl.when(known).then(prior / (prior + error)).otherwise(0.0).fill_null(0)
     return table.with_columns(
         best=(trust * median).fill_null(0), shift_sd=((1 - trust) * prior).sqrt()

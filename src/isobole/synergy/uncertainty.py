@@ -42,7 +42,7 @@ def estimate_errors(
     spread = None if given else ordinary_spread(regions)
     regions = regions.with_columns(
         pl.col("shift") + (spread.centre if spread else 0),
-        factor=moderation(spread.own_share, spread.window_scale) if spread else 1.0,
+        factor=moderation(spread.own_share) if spread else 1.0,
     )
     sound = matrices.filter(~pl.col("barred"))["matrix"]
     variation, sds = (

@@ -22,7 +22,9 @@ STAGES = ("until the table works", "until the first figures", "to search and ope
 @functools.cache
 def real_analysis():
     wells = pl.read_parquet(DATA / "screens" / "oneil.parquet")
-    return isobole.analyze(wells.filter(pl.col("sample").is_in(["CAOV3", "OVCAR3"])))
+    return isobole.analyze(
+        wells.filter(pl.col("sample").is_in(["CAOV3", "OVCAR3"])), method="quick"
+    )
 
 
 def enlarged(analysis, copies):
@@ -50,7 +52,12 @@ def enlarged(analysis, copies):
             pl.col(column) * noise.normal(1, 0.05, len(table))
             for column in table.select("^(synergy|fitted|measured|expected|bliss|viab).*$").columns
         )
-    return replace(analysis, **tables, quality=isobole.qc(copied(analysis.quality.checked)))
+    indices = replace(analysis.indices, **{k: copied(v) for k, v in vars(analysis.indices).items()})
+    wells = copied(analysis.wells).with_columns(
+        pl.col("viability") * noise.normal(1, 0.05, copies * len(analysis.wells))
+    )
+    quality = isobole.qc(copied(analysis.quality.checked))
+    return replace(analysis, **tables, wells=wells, indices=indices, quality=quality)
 
 
 def load(browser, path):
@@ -68,7 +75,7 @@ def load(browser, path):
     listed = clock()
     page.wait_for_function("!document.querySelector('#findings figure:not([data-drawn])')")
     drawn = clock()
-    page.fill("#combinations input", "topotecan")
+    page.fill("#matrix-table input", "topotecan")
     page.evaluate("document.querySelector('#combinations tbody tr').click()")
     page.wait_for_function("document.querySelector('[data-chart=interaction][data-drawn]')")
     opened = clock()
@@ -83,6 +90,12 @@ def measure_page(analysis, megabytes, seconds):
         report(f"{name}: CPU seconds to write the page and workbook", cost)
         path = Path(folder, PAGE)
         report(f"{name}: MB", path.stat().st_size / 1e6, f"at most {megabytes}")
+        pair = analysis.hits.row(0, named=True)
+        chosen = {"sample": pair["sample"], "drugs": (pair["drug1"], pair["drug2"])}
+        cost = cpu_seconds(
+            lambda: isobole.figure(path, "shift1", **chosen, output=path.with_suffix(".pdf"))
+        )
+        report(f"{name}: CPU seconds to save a figure as PDF", cost)
         flags = ["--disable-background-networking"]
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         times = np.median([load(browser, path) for _ in range(LOADS)], axis=0)

@@ -57,7 +57,7 @@ def showing(page, title):
 def test_sort_and_open_a_matrix(open_page, full_report, analysis, drawn):
     page = open_page(full_report)
     assert page.locator("#combinations [data-drawn]").count() == 0
-    page.locator(SEARCH).first.fill("tumour =1+1")
+    page.locator(SEARCH).first.fill("=1+1 tumour")
     own = analysis.matrices.filter(
         pl.any_horizontal(pl.col("drug1", "drug2") == "=1+1"), sample="Tumour-1"
     ).sort("bliss")
@@ -162,9 +162,9 @@ def test_the_keyboard_reaches_a_matrix_its_wells_and_its_figures(open_page, full
 
 def test_a_click_on_a_well_says_which_it_is(open_page, full_report, analysis, drawn):
     heard = "document.addEventListener('isobole:choose', (e) => heard = { ...e.detail, slot: 0 })"
-    page = open_page(full_report, before=heard)
+    page = open_page(full_report, "#findings?plate=P1-Tumour-1", before=heard)
     page.click("#log a")
-    assert page.inner_text("#plate .name") == "Plate P3-Normal-1"
+    page.wait_for_selector("#plate .name:text('Plate P3-Normal-1')")
     assert page.evaluate("heard")["plate"] == "P3-Normal-1"
 
     def click(chart, trace, n):
@@ -193,11 +193,16 @@ def test_a_click_on_a_well_says_which_it_is(open_page, full_report, analysis, dr
 @pytest.mark.parametrize("phone", [False, True])
 def test_no_text_is_cut_or_overlaps_and_names_stay_text(open_page, full_report, drawn, phone):
     pair = f'<a href="x">%{{y}}</a> $a$ {{b}} + {LONG}'
-    chosen = address("matrix", f"{pair} in Tumour-1") + "&" + address("hit", pair).partition("?")[2]
+    chosen = (
+        address("matrix", f"{pair} in Tumour-1")
+        + "&"
+        + address("hit", f"{pair} in Tumour-1").partition("?")[2]
+    )
     page = open_page(full_report, chosen, phone=phone)
     charts = page.locator("figure:visible").evaluate_all("all => all.map(f => f.dataset.chart)")
     assert len(charts) > 35
-    assert [fault for chart in charts for fault in drawn(page, chart).evaluate(MISPLACED)] == []
+    faults = [fault for chart in charts for fault in drawn(page, chart).evaluate(MISPLACED)]
+    assert not faults, "; ".join(faults)
     assert page.evaluate("document.documentElement.scrollWidth") == (390 if phone else 1280)
     assert page.inner_text("h1").startswith("<b>A campaign</b>")
     axes = page.locator("[data-chart=measured] :is(.xtitle, .ytitle)").all_text_contents()

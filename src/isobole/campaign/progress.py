@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from isobole.campaign import bench_files
+from isobole.campaign.account import reading_of
 from isobole.campaign.accuracy import accuracy_by_round
 from isobole.campaign.advice import (
     Step,
@@ -62,6 +63,8 @@ class Status(Noted):
     drugs: pl.DataFrame
     """As they are understood, in words and units."""
     samples: pl.DataFrame
+    units: dict[str, str]
+    """Each drug's unit, as it was typed."""
 
     @property
     def plates_with_findings(self) -> pl.DataFrame:
@@ -123,6 +126,7 @@ def status_of(measured: Measured) -> Status:
         amendments=record["decisions"].drop("value"),
         drugs=as_understood(record, "drug"),
         samples=as_understood(record, "sample"),
+        units=reading_of(record).units,
     )
 
 

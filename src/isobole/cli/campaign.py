@@ -137,7 +137,9 @@ def status(
         "Each round as predicted before it was seen": found.accuracy,
     }
     if found.hits is not None:
-        best = found.hits.head(_SHOWN).drop("ranked_by", "samples_measured")
+        from isobole.wells.typed import as_typed
+
+        best = as_typed(found.hits.head(_SHOWN), found.units).drop("ranked_by", "samples_measured")
         tables[f"The best by {found.hits['ranked_by'][0]}"] = best
     _show(tables)
     echo(found)

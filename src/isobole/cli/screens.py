@@ -7,6 +7,7 @@ from typer import echo
 
 from isobole.cli.commands import OutputFolder, OutputTable, Run, command
 from isobole.cli.terminal import show_table
+from isobole.notices import collected
 from isobole.options import About
 
 if TYPE_CHECKING:
@@ -153,8 +154,13 @@ def recommend(run: Run, output: OutputTable) -> None:
 @command
 def hits(run: Run, output: OutputTable) -> None:
     """Rank combinations, measured or predicted, by efficacy, synergy or selectivity."""
-    table = _written(run, output)
-    best = table.head(_SHOWN).drop("ranked_by", "samples_measured")
+    from isobole.io.reading import reading_in
+    from isobole.wells.typed import as_typed
+
+    with collected() as notices:
+        table = _written(run, output)
+    best = as_typed(table.head(_SHOWN), reading_in(notices).units)
+    best = best.drop("ranked_by", "samples_measured")
     show_table(best, f"The best by {table['ranked_by'][0]}")
     echo(f"Wrote {len(table):,} rows to {output}.")
 

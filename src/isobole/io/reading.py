@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -104,6 +104,11 @@ class Told(Notice):
     """The notice that shows a Reading. A result that keeps its notices can so save it."""
 
     reading: Reading = field(default_factory=Reading)
+
+
+def reading_in(notices: Iterable[Notice]) -> Reading:
+    """The one that was told, or else an empty one."""
+    return next((notice.reading for notice in notices if isinstance(notice, Told)), Reading())
 
 
 def _assignments(table: Mapping[str, object]) -> list[str]:

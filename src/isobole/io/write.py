@@ -15,7 +15,7 @@ from isobole.errors import InputError, located
 from isobole.io.cells.escaping import escaped
 from isobole.io.cells.workbooks import save_workbook
 from isobole.io.options import FilePath
-from isobole.io.reading import FILE, Told
+from isobole.io.reading import FILE, reading_in
 from isobole.io.scales import with_scale_stated
 from isobole.notices import Notice
 
@@ -144,8 +144,8 @@ def write_reading(notices: Iterable[Notice], output: FilePath) -> None:
     """
     output = Path(output)
     path = output / FILE if output.is_dir() else output.with_suffix(f".{FILE}")
-    reading = next((notice.reading for notice in notices if isinstance(notice, Told)), None)
-    if reading and any(sheet.file for sheet in reading.sheets) and not _is_spared(path):
+    reading = reading_in(notices)
+    if any(sheet.file for sheet in reading.sheets) and not _is_spared(path):
         reading.save(path)
 
 

@@ -12,6 +12,7 @@ import polars as pl
 
 from isobole.errors import InputError, choose, listed, unknown
 from isobole.remedies import Option, Part
+from isobole.reporting import hits
 from isobole.reporting.blocks import Spec, fill
 from isobole.reporting.guide import PAGE
 from isobole.reporting.page import Packs, pack_texts, packs_in
@@ -37,7 +38,7 @@ def chosen_figure(
     if name := chart["gallery"]:
         gallery = index["galleries"][name]
         rows = pl.DataFrame(gallery["rows"], strict=False)
-        has_variants = "sample" not in rows.columns
+        has_variants = name == hits.GALLERY
         if name == "sample" and sample is None:  # The mean of all.
             rows = rows.head(1)
         row = one_row(rows, None if has_variants else sample, drugs, plate).row(0, named=True)

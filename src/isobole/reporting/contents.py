@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from isobole.io.reading import Reading, Told
+from isobole.io.reading import Reading, reading_in
 from isobole.notices import Notice
 from isobole.quality.plates import PlateQuality
 from isobole.reporting.comparison import Compared
@@ -73,12 +73,11 @@ class Contents:
             self.quality = self.analysis.quality
         if self.plates is None:
             self.plates = self.quality
-        told = (notice.reading for notice in self.notices if isinstance(notice, Told))
-        self.reading = self.reading or next(told, None)
         if self.quality is not None:
             self.verdict = self.verdict or self.quality.verdict
             self.reading = self.reading or self.quality.reading
             self.log = self.log or self.quality.log
+        self.reading = self.reading or reading_in(self.notices)
         self.log = list(dict.fromkeys([*self.log, *of_notices(self.notices)]))
         for name, part in vars(self).items():
             if isinstance(part, pl.DataFrame) and part.is_empty():

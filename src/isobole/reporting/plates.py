@@ -140,7 +140,7 @@ def _with_contents(wells: pl.DataFrame, units: Units) -> pl.DataFrame:
 
 def _hover() -> pl.Expr:
     parts = pl.concat_str("sample", "held", separator=": ", ignore_nulls=True)
-    return style.wrapped(parts, 44).fill_null("Empty")
+    return style.wrapped(parts.replace("", None), 44).fill_null("Empty")
 
 
 def _axes(wells: pl.DataFrame) -> pl.DataFrame:

@@ -18,6 +18,7 @@ from isobole.reporting import (
 from isobole.reporting.blocks import Block, Chart, Section
 from isobole.reporting.contents import Contents
 from isobole.reporting.frames import counted, has
+from isobole.reporting.over_time import course_gallery
 
 Blocks = Iterable[Block | None]
 
@@ -40,6 +41,7 @@ def sections(contents: Contents) -> list[Section]:
             "The matrix" if single else "Measured matrices",
             _matrices(contents, ranked),
         ),
+        "time": ("Over time", _over_time(contents)),
         "screen": ("The whole screen", _screen(contents, ranked)),
         "quality": ("Quality", _quality(contents)),
         "model": ("The model", model),
@@ -110,6 +112,11 @@ def _ranking(contents: Contents) -> Blocks:
 def _matrices(contents: Contents, ranked: pl.DataFrame | None) -> Blocks:
     if contents.quality is not None and ranked is not None and ranked.height:
         yield matrices.matrix_gallery(ranked, contents.quality, contents.analysis)
+
+
+def _over_time(contents: Contents) -> Blocks:
+    if contents.analysis is not None and contents.ranked is not None:
+        yield course_gallery(contents.analysis.over_time, contents.ranked)
 
 
 def _screen(contents: Contents, ranked: pl.DataFrame | None) -> Blocks:

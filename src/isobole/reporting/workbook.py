@@ -26,6 +26,7 @@ _MAIN = (
 _DECLARED_AS = {
     "Ranked hits": "hits",
     "Doses": "analyze/cells",
+    "Over time": "analyze/over_time",
     "Plates": "qc/plates",
     "Accuracy by round": "report/accuracy",
     "Comparison": "compare/comparison",
@@ -88,6 +89,7 @@ def _measured(contents: Contents, ranked: pl.DataFrame) -> dict[str, pl.DataFram
     tables = {"Hits": main.filter(ranked["call"].is_in(HITS)), "Matrices": main}
     tables |= index_sheets(ranked)
     if contents.analysis is not None:
+        tables["Over time"] = contents.analysis.over_time.drop("matrix")
         cells = contents.analysis.cells
         if cells.height * cells.width <= _MOST_DOSE_VALUES:
             names = ranked.select("matrix", "sample", "drug1", "drug2", "unit1", "unit2")

@@ -65,7 +65,8 @@ def of_plates(plates: "PlateQuality") -> list[Entry]:
 
 def of_answers(options: ScreenOptions) -> list[Entry]:
     """The options with which the user settled how the data are read, and which are used."""
-    given = options.given() | {"keep_plates": options.keep_plates, "keep_bad": options.keep_bad}
+    chosen = ("keep_plates", "keep_bad", "correct_position")
+    given = options.given() | {name: getattr(options, name) for name in chosen}
     given = {name: value for name, value in given.items() if value}
     given |= {} if options.rising is None else {"rising": options.rising}
     return [Entry(ANSWER, None, f"Given: {Option(*option)}") for option in given.items()]

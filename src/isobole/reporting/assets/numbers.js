@@ -28,6 +28,7 @@ function numbersOf({ data, layout }) {
     series: "series", x: title(xaxis) || "x", y: title(yaxis) || "y", z: title(zaxis) || shade || "z",
     colour: shade, lower: "lower", upper: "upper", label: "label",
   };
+  if (headers.y === headers.x) headers.y += " again";
   const named = ({ tickvals, ticktext }, value) => (ticktext?.[tickvals.indexOf(value)] ?? value);
   const rows = data.flatMap((trace) =>
     [...pointsOf(trace)].map((point) => ({ ...point, series: trace.name || null, y: named(yaxis, point.y) })),

@@ -6,6 +6,7 @@ from isobole.errors import listed
 from isobole.reporting import learning
 from isobole.reporting.findings.finding import Finding
 from isobole.reporting.frames import has
+from isobole.simulation.discovery import LISTED_TOP, TRUE_TOP
 from isobole.simulation.metrics import summary_of
 
 PROGRESS = "How well does the model predict?"
@@ -24,6 +25,11 @@ def progress(curve: pl.DataFrame) -> list[Finding]:
     ends = ends.sort(-pl.col("merit"), "name")
     finding, comparison = (_accuracy if measure == "r2" else _hits_found)(means, ends, unit)
     finding.details.extend(_savings(curve))
+    if has(curve, "share_measured"):
+        finding.details.append(
+            f"A hit is among the strongest {TRUE_TOP:.0%} of the screen's synergies. It is found "
+            f"once a search has it in its own top {LISTED_TOP:.0%}."
+        )
     if ends.height == 1:
         return [finding]
     if curve["seed"].n_unique() == 1:

@@ -27,10 +27,10 @@ def numbers_of(spec: Spec) -> pl.DataFrame:
         for trace in data
         for point in _points(trace)
     ]
-    columns = {header: [row.get(key) for row in rows] for key, header in headers.items()}
+    columns = ((header, [row.get(key) for row in rows]) for key, header in headers.items())
     return pl.DataFrame(
         pl.Series(header, [plain(v) if isinstance(v, str) else v for v in values], strict=False)
-        for header, values in columns.items()
+        for header, values in columns
         if any(value is not None for value in values)
     )
 

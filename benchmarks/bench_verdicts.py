@@ -70,7 +70,7 @@ def power(count=1000, seed=300):
             )
 
 
-def power_in_a_window(count=1000, seed=400, **options):
+def power_in_a_window(count=1000, seed=410, **options):
     for design in ("4x4", "6x6"):
         scenario = Scenario(design, 5, planted=0.2, kind="window")
 

@@ -20,7 +20,7 @@ CONSENSUS = "consensus"
 _LOCAL_SHARE = 0.25  # Of the chance of a false call, the part that is spent on windows.
 _LOCAL_EFFECT = 2  # A window needs this many times the least effect.
 _MANY_TESTS, _MANY_CALLS, _LEAST_NULL_SHARE = 50, 10, 0.5
-_FAR_MORE = 1.2  # A few more calls could all be false ones.
+_FAR_MORE = 1.1  # A few more calls could all be false ones.
 _MINOR_SHARE = 1 / 3
 _FEWEST_PARTNERS = 4
 _SLOTS = ("first", "second")
@@ -108,7 +108,7 @@ def strongest(regions: pl.DataFrame, limits: Thresholds) -> pl.DataFrame:
 
 
 def _q_values(tests: pl.DataFrame, fdr: float) -> Floats:
-    """Windows get most of the chance of a false call if that finds many matrices, and far more."""
+    """Windows get most of the chance of a false call if that finds clearly more matrices."""
     found = []
     for share in (_LOCAL_SHARE, 1 - _LOCAL_SHARE):
         whole = pl.col("p_whole") / pl.when(pl.col("searched") > 0).then(1 - share).otherwise(1)
@@ -119,7 +119,7 @@ def _q_values(tests: pl.DataFrame, fdr: float) -> Floats:
     # Storey's share of matrices with no effect: they lean against a side as often as towards it.
     null = np.clip(2 * (int(tests["against"].sum()) + 1) / len(tests), _LEAST_NULL_SHARE, 1)
     usual, local = ((null * q <= fdr).sum() for q in found)
-    return np.asarray(null * found[int(local > max(_FAR_MORE * usual, _MANY_CALLS))])
+    return np.asarray(null * found[int(local > max(_FAR_MORE * usual, usual + _MANY_CALLS))])
 
 
 def call_matrices(regions: pl.DataFrame, limits: Thresholds) -> pl.DataFrame:

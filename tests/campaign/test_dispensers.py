@@ -416,6 +416,13 @@ def test_plates_by_hand_shrink_to_the_cap(start, rows):
         ({"dispenser": {"kind": "d300e"}}, "Salt,1 mM,saline,1 uM", {}, "0.3% Tween 20"),
         ({"dispenser": {"kind": "d300e"}}, "Salt,1 mM,water + Tween 20,1 uM", {}, "as one liquid"),
         ({"dispenser": {"kind": "d300e"}}, "", {"layout": "stamped"}, "layout"),
+        ({"dispenser": {"kind": "hand"}}, "", {"layout": "free"}, "Leave out `layout`"),
+        (
+            {"dispenser": {"kind": "d300e"}, "controls": {"positive_name": ""}},
+            "",
+            {"kind": "vehicle"},
+            "positive_name",
+        ),
         *(
             (
                 {"dispenser": {"kind": kind}},

@@ -52,6 +52,11 @@ class D300e:
     ) -> pl.DataFrame:
         """The D300e backfills to a plate's fullest well, so the positive control sets the level."""
         totals = drug_transfers(wells, dosing).group_by(*PLACE, "solvent").agg(pl.sum("volume"))
+        if wells["plate"].n_unique() > totals["plate"].n_unique():
+            raise InputError(
+                "A D300e backfills to a plate's fullest well, so a plate with no drug would get no "
+                "solvent. Name a positive control in the settings, with positive_name."
+            )
         most = dict(totals.group_by("solvent").agg(pl.max("volume")).iter_rows())
         if len(dosing.positive):
             asked = max(most[DMSO], dosing.levels[DMSO])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from isobole.bench.protocol import FREE
 from isobole.campaign.advice import open_findings, plate_steps
 from isobole.campaign.budgets import Budget
 from isobole.campaign.designs import Design, Designer
@@ -51,6 +52,10 @@ def plan_round(change: Change, measured: Measured, request: RoundRequest) -> Pla
     for line in plate_steps(open_findings(measured)):
         tell(replace(line, is_warning=True))
     design = _design(designer, request, ranking)
+    if request.layout == FREE != design.layout:
+        raise InputError(
+            "By hand, rows are crossed with columns. Leave out ", Option("layout"), "."
+        )
     treated = sum(
         bool(w.first or w.second) for plate in design.plates for w in plate.wells.values()
     )

@@ -118,7 +118,7 @@ class _Variation:
         means, noise = np.zeros((len(conditions), len(self._earlier))), np.zeros(len(conditions))
         for column, sample in enumerate(self._earlier.tolist()):
             parts = map(self._situation.posterior.draws, conditions.on(sample).chunks())
-            moments = [[own.readout.mean(axis=1), own.noise_variance.mean(axis=1)] for own in parts]
+            moments = [[own.readout.mean(axis=1), np.mean(own.scatter**2, axis=1)] for own in parts]
             means[:, column], scatter = np.hstack(moments)
             noise += scatter / len(self._earlier)
         return means, noise

@@ -109,7 +109,7 @@ def new_patient() -> None:
         chosen = start.recommend(
             candidates=new.select(CONDITION), wells=300 * len(patients), per_sample=True
         )
-        drawn = new.filter(pl.int_range(pl.len()).shuffle(fold).over("sample") < 500)
+        drawn = new.filter(pl.int_range(pl.len()).shuffle(fold + 1).over("sample") < 500)
         designs = new.join(chosen, CONDITION, "semi"), drawn
         fits = (isobole.fit(pl.concat([earlier, own]), start=start, jobs=1) for own in designs)
         agreements = [_agreement(fitted, new, earlier) for fitted in fits]

@@ -150,6 +150,12 @@ def test_a_column_that_would_be_pooled_is_asked_about(saved, tmp_path, header, v
         assert read_wells(tmp_path / "out.csv")["sample"].equals(table["sample"])
 
 
+def test_the_hour_of_a_read_splits_no_sample_of_plates_alone(saved):
+    rows = [["L", plate, "negative", 1, hours] for plate, hours in (("p", 5.5), ("q", 6))]
+    table = read_wells(saved([["sample", "plate", "role", "viability", "hours"], *rows]))
+    assert set(table["sample"]) == {"L"}
+
+
 def test_replicates_say_how_to_become_runs(saved):
     path = saved([[*HEADER, "viability", "Replicate"], *wells(abs, 1), *wells(abs, 2)])
     assert "columns={'run': 'Replicate'}" in said(path, "replicates")

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import polars as pl
 
-from isobole.api.opening import Source, input_files, opened_campaign
+from isobole.api.sources import FILES, input_files, opened_campaign
 from isobole.campaign.store import is_campaign
 from isobole.errors import InputError, choose
 from isobole.io.options import ReadOptions, as_list
-from isobole.io.read import FilePath, is_measured, read_anything, wells_in
+from isobole.io.read import FilePath, Source, is_measured, read_anything, wells_in
 from isobole.io.tools.batchie import save_batchie
 from isobole.io.tools.synergyfinder import synergyfinder_table
 from isobole.io.write import (
@@ -28,7 +28,7 @@ _FORMATS = dict.fromkeys(("wells", "synergyfinder", "batchie"))
 
 @verb
 def convert(
-    source: Source,
+    source: Annotated[Source, FILES],
     *,
     output: Annotated[
         FilePath | None, About("A .csv, .xlsx, .parquet or .h5 file.", "TABLE", typed=Path)

@@ -1,31 +1,23 @@
 """Opening what a user gives, be it a frame, files or a campaign's folder, as a `Screen`."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import polars as pl
 
+from isobole.api.sources import FILES, opened_campaign
 from isobole.campaign.store import is_campaign
 from isobole.errors import InputError
 from isobole.io import read
 from isobole.io.options import as_list
-from isobole.io.read import files_in, read_source
+from isobole.io.read import read_source
 from isobole.notices import collected, tell
-from isobole.options import About, verb
+from isobole.options import verb
 from isobole.screen.leaving_out import leave_out
 from isobole.screen.options import ScreenOptions
 from isobole.screen.screen import Screen
 
-if TYPE_CHECKING:
-    from isobole.campaign.measured import Measured
-
-Source = Annotated[
-    read.Source | Screen,
-    About("Tables, plate reads or a campaign's folder.", "FILE...", typed=list[Path]),
-]
+Source = Annotated[read.Source | Screen, FILES]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,18 +78,3 @@ def read_measured(source: Source, *, opening: Opening) -> pl.DataFrame:
 def read_wells(source: Source, *, opening: Opening) -> pl.DataFrame:
     """The table of wells in a frame, a file, a folder, a campaign or several of them."""
     return opening.screen(source).require_doses().wells
-
-
-def opened_campaign(folder: read.FilePath) -> "Measured":
-    from isobole.campaign.measured import Measured  # Files need none of its many imports.
-
-    return Measured.in_folder(folder)
-
-
-def input_files(given: object) -> Iterator[Path]:
-    """The user's own files among `given`, which may hold anything, in lists at any depth."""
-    if isinstance(given, list | tuple):
-        for one in given:
-            yield from input_files(one)
-    elif isinstance(given, str | PathLike) and not is_campaign(given):
-        yield from files_in(given)

@@ -99,7 +99,7 @@ def _for_typer(parameter: inspect.Parameter) -> inspect.Parameter:
 
 
 def _spare_the_inputs(stack: ExitStack, output: Path, **given: Any) -> None:
-    from isobole.api.opening import input_files
+    from isobole.api.sources import input_files
     from isobole.io.write import require_writable, sparing
 
     values = (one for v in given.values() for one in (v if isinstance(v, list) else [v]))

@@ -67,8 +67,9 @@ def with_own_types(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
 
 def _ask_if_points_may_group(table: pl.DataFrame, names: Sequence[str]) -> None:
     """With no number that must be a decimal, 1.000 beside 100, or as a dose, may be a thousand."""
-    small = table.height < 5000  # A query costs more than a look at a plate's few cells.
-    if not names or (small and not any("." in "".join(filter(None, table[n])) for n in names)):
+    if table.height < 5000:  # A query costs more than a look at a plate's few cells.
+        names = [name for name in names if "." in "".join(filter(None, table[name].to_list()))]
+    if not names:
         return
     either = {name: pl.col(name).str.contains(_EITHER.format(mark=".")) for name in names}
     decimals = [pl.col(name).str.contains(".", literal=True) & ~either[name] for name in names]

@@ -173,7 +173,7 @@ class TextSheet(Sheet):
             skipinitialspace=True,
         )
         try:
-            rows = [[cell.strip() for cell in row] for row in islice(lines, most)]
+            rows = [list(map(str.strip, row)) for row in islice(lines, most)]
         except csv.Error:
             raise InputError(
                 f"The cell that ends after line {lines.line_num} is too long. Close its quotes."

@@ -197,7 +197,7 @@ def _is_bare(row: Row, width: int) -> bool:
 
 def _is_numeric(cells: dict[Place, str]) -> bool:
     """Tell readings from a layout, though a saturated plate may be mostly overflow."""
-    words = {text for text in cells.values() if not is_number(text)}
+    words = {text for text in cells.values() if not (text.isdecimal() or is_number(text))}
     return len(words) < len(set(cells.values())) and (
         len(words) <= 4 or sum(text in words for text in cells.values()) < len(cells) / 2
     )

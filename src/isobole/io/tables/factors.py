@@ -78,6 +78,7 @@ def _by_name(table: pl.DataFrame, header: str) -> str | None:
         return None
     if _TIME.fullmatch(word):
         timed = values.str.contains(_LENGTH_OF_TIME).all() and (values != "0").any()
+        timed &= "drug1" in table.columns  # Otherwise it says when each plate was read.
         return "duration" if timed and "duration" not in table.columns else None
     if word == "day" and _may_be_times(values):
         starts = values.str.contains(r"^\D*0$").any() and "duration" not in table.columns

@@ -39,7 +39,7 @@ from isobole.wells.units import drug_units
 GALLERY = "matrix"
 
 _MOST_ROWS = 50_000
-_MOST_CELLS = 2_200_000  # About 10,000 fitted matrices, in up to 30 MB.
+_MOST_CELLS = 2_200_000  # Cells and wells, in about 40 MB.
 
 _TEXTS = (
     *("call", "verdict", "reference", "evidence", "status", "note"),

@@ -102,7 +102,9 @@ def plate_records(chosen: pl.DataFrame, plates: PlateQuality, units: Units) -> p
         known = wells.filter(pl.col(name).count().over("plate") > 0)
         parts.append(_maps(known, parts[0], **{name: rounded(100 * pl.col(name), 0)}))
     marked = {role: pl.col("role") == role for role in (NEGATIVE, POSITIVE)}
-    for name, rows in (marked | {"flagged": pl.col("flag").is_not_null()}).items():
+    marked["flagged"] = pl.col("flag").is_not_null()
+    marked["excluded"] = pl.col("flag").str.starts_with("excluded")
+    for name, rows in marked.items():
         places = [pl.col("column", "row"), literal(pl.coalesce("flag", "role"))]
         marks = wells.filter(rows).select("plate", *places).group_by("plate").all()
         parts.append(marks.select("plate", pl.exclude("plate").name.prefix(f"{name}_")))
@@ -204,13 +206,13 @@ def plate_charts() -> list[Chart]:
         "%{z}%<br>%{text}",
         _marks(NEGATIVE, "untreated control", "circle-open", style.RED),
         _marks(POSITIVE, "dead control", "diamond-open", style.AMBER),
-        _marks("flagged", "flagged or excluded", "x", style.INK),
+        _marks("excluded", "excluded", "x", style.INK),
         **colours(style.VIABILITY_AXIS, style.VIABILITY_SCALE, 0, 120),
     )
     residuals = _plate_figure(
         "residual",
         "%{z} points<br>%{text}",
-        _marks("flagged", "flagged or excluded", "x", style.INK),
+        _marks("flagged", "flagged well", "x", style.INK),
         **colours("Measured − expected (points)", style.RESIDUAL_SCALE, -30, 30),
     )
     chart = partial(Chart, source=MEASURED, height=380)

@@ -82,10 +82,11 @@ def _of_plates(table: pl.DataFrame, failed: pl.DataFrame, flagged: pl.DataFrame)
             )
     if len(flagged):
         first, *others = flagged["plate"]
-        names = listed([f"{first} ({flagged['reason'][0]})", *others], most=6)
+        faults = listed(flagged["reason"][0].split("; "), most=1)
+        names = listed([f"{first} ({faults})", *others], most=6)
         details.append(f"Flagged{', worst first' * bool(others)}: {names}.")
-    if len(faults := table["layout_fault"].drop_nulls()):
-        details.append(f"{len(faults):,} plates share a fault of their layout: {faults[0]}.")
+    if len(shared := table["layout_fault"].drop_nulls()):
+        details.append(f"{len(shared):,} plates share a fault of their layout: {shared[0]}.")
     return details
 
 

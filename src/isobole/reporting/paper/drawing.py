@@ -58,7 +58,7 @@ def draw(spec: Spec, titles: Sequence[str], millimetres: float, path: Path) -> f
         mpl.rcdefaults()
         mpl.rcParams.update(_STYLE | sizes)  # type: ignore[arg-type]
         inches = (width * scale / _PIXELS_AN_INCH, height * scale / _PIXELS_AN_INCH)
-        figure = Figure(inches, layout="constrained")
+        figure = Figure(inches, layout="constrained" if "scene" in spec["layout"] else "compressed")
         figure.suptitle("\n".join(lines), x=0.015, ha="left", size=size)
         _paint(figure, spec)
         undated = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}

@@ -92,7 +92,7 @@ def test_a_labs_own_campaign_from_typed_sheets_to_reads_that_do_not_match(
     expect(page.locator(".question")).to_contain_text("matches round-01-plate-2.txt")
     plates = isobole.status(folder).plates
     assert set(plates["state"]) == {"pending"}
-    hands.press(page, f"Round-01-plate-2 is {plates['plate'][1]} ({plates['sample'][1]})")
+    hands.press(page, f"Take round-01-plate-2 for {plates['plate'][1]} ({plates['sample'][1]})")
     assert set(isobole.status(folder).plates["state"]) == {"measured"}
 
     command("exclude", folder, "--plate", plates["plate"][0], "--reason", "from the terminal")
@@ -123,6 +123,18 @@ def test_a_change_that_was_made_just_before_a_kill_is_not_made_again(start_app, 
     app = start_app(campaign.folder.parent)
     assert "so it was not done again" in app.settled("/campaigns/own/").text
     assert len(campaign.status().rounds) == 1
+
+
+def test_a_refused_request_can_be_mended_beside_its_message(app):
+    campaign, address = started(app, "mended"), "/campaigns/mended/"
+    plate = campaign.plan(kind="vehicle").plates["plate"][0]
+    app.send(address, do="run", verb="exclude", plate=plate)
+    outcome = app.settled(address).text.partition('class="outcome failed"')[2]
+    assert 'name="reason"' in outcome.partition("Try again")[0]
+    job = re.search(r'name="job" value="(\w+)"', outcome)[1]
+    app.send(address, do="again", job=job, reason="spilled")
+    assert "Excluded" in app.settled(address).text
+    assert campaign.status().exclusions.select("plate", "reason").rows() == [(plate, "spilled")]
 
 
 def test_every_setting_has_a_field_and_is_saved(app):

@@ -108,7 +108,7 @@ def reading() -> Page:
     found = sheets.understood(analysis)
     accounts = [one for one in found.accounts if Path(one.file).name != LAYOUT or one.sheet]
     number = min(max(request.args.get("sheet", 0, int), 0), len(accounts) - 1)
-    earlier = Analysis.all_in(workspace())
+    earlier, columns = Analysis.all_in(workspace()), analysis.options.get("columns", {})
     return render_template(
         "reading.html",
         found=found,
@@ -117,6 +117,7 @@ def reading() -> Page:
         sheet=sheets.drawn(accounts[number]) if accounts else None,
         legend=sheets.KINDS,
         uses=NAMES,
+        chosen={header: use for use, own in columns.items() for header in several(own)},
         fields=forms.fields(isobole.analyze, analysis.options, but=["leave_out"]),
         reading_options=_READING,
         has_layout=LAYOUT in analysis.options.get("plate_map", []),

@@ -4,26 +4,30 @@ import inspect
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from flask import Blueprint, abort, g, render_template, request, url_for
 
 import isobole
 from isobole.app import campaign_forms, forms
 from isobole.app.jobs import CANCELLED, DONE, FAILED, Job
-from isobole.app.messages import told
+from isobole.app.messages import options_in, told
 from isobole.app.pages import BOTH, Page, act, download, jobs, listing, submit, workspace, zipped
 from isobole.app.reports import PAGE, with_bar
 from isobole.app.workspace import keep
 from isobole.campaign.record import Record
 from isobole.campaign.settings import SETTINGS_FILE, Settings
-from isobole.campaign.store import load, round_folder
+from isobole.campaign.store import RECORD_FILE, load, round_folder
 from isobole.errors import InputError
 from isobole.io.write import replacing
 from isobole.notices import collected
+
+if TYPE_CHECKING:
+    from isobole.campaign.progress import Status
 
 pages = Blueprint("campaign", __name__, url_prefix="/campaigns")
 
@@ -73,10 +77,30 @@ def _words() -> dict[str, Any]:
 
 def _page(template: str, **words: Any) -> Page:
     words |= _words()
-    with collected(passed_on=False) as notices:
-        status = isobole.status(g.folder)
-    said = [told(notice, workspace().root) for notice in notices]
-    return render_template(template, status=status, notices=said, **words)
+    status = _status()
+    said = [told(notice, workspace().root) for notice in status.notices]
+    mending = _mending(words["job"])
+    return render_template(template, status=status, notices=said, mending=mending, **words)
+
+
+def _status() -> "Status":
+    files = (g.folder / name for name in (RECORD_FILE, SETTINGS_FILE, "originals", "rounds"))
+    stamps = tuple(path.exists() and path.stat().st_mtime_ns for path in files)
+    return _status_at(g.folder, len(_record().history), stamps)
+
+
+@lru_cache(maxsize=4)
+def _status_at(folder: Path, *_state: object) -> "Status":
+    with collected(passed_on=False):
+        return isobole.status(folder)
+
+
+def _mending(job: Job | None) -> dict[str, forms.Field]:
+    """The fields that a failed job's message names, to try again with the same files."""
+    if not job or not job.error or job.error["answers"] or job.verb not in _VERBS:
+        return {}
+    named, fields = options_in(job.error), _fields(job.verb, *_leading(job.verb)).items()
+    return {name: one for name, one in fields if name in named and "file" not in one.control}
 
 
 def _fields(verb: str, *but: str) -> dict[str, forms.Field]:
@@ -166,6 +190,12 @@ def _submit(verb: str, arguments: list[Any], options: dict[str, Any]) -> str:
     return url_for({"report": ".report", "doses": ".files"}.get(verb, ".overview"))
 
 
+def _leading(verb: str) -> dict[str, inspect.Parameter]:
+    """What the command takes after the folder, with no flag."""
+    _, *rest = inspect.signature(getattr(isobole, verb)).parameters.values()
+    return {own.name: own for own in rest if own.kind is not own.KEYWORD_ONLY}
+
+
 def _run() -> str:
     if (name := request.form["verb"]) not in _VERBS:
         abort(400)
@@ -175,8 +205,7 @@ def _run() -> str:
     options = forms.given(verb, uploads=uploads, start=root)
     if files := keep(request.files.getlist("files"), uploads):
         options["files"] = list(map(workspace().relative, files))
-    _, *rest = inspect.signature(verb).parameters.values()
-    leading = [own for own in rest if own.kind is not own.KEYWORD_ONLY]
+    leading = _leading(name).values()
     if lacking := [o.name for o in leading if o.default is o.empty and o.name not in options]:
         raise InputError(f"Say which {lacking[0]}.")
     return _submit(name, [options.pop(own.name) for own in leading if own.name in options], options)
@@ -296,7 +325,7 @@ def report() -> Page:
     job = jobs().of(g.subject)
     is_pending = job and job.verb == "report" and job.state != DONE
     if (g.folder / PAGE).is_file() and not is_pending and "error" not in g:
-        is_current = isobole.status(g.folder).is_reported
+        is_current = _status().is_reported
         return with_bar(g.folder, "campaign_bar.html", is_current=is_current, **_words())
     return _page("campaign_report.html")
 

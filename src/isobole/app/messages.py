@@ -19,12 +19,14 @@ _LABELS = {
     "fdr": "False discovery rate",
     "jobs": "Threads",
     "min_effect": "Least effect",
+    "mic_inhibition": "MIC inhibition",
     "musyc": "MuSyC",
     "pc_prior": "PC prior",
     "ready": "Samples that are ready",
     "reading": "Saved reading",
     "run_sd": "Variation between runs",
     "scale": "Scale",
+    "z_prime": "Z′",
 }
 _UPLOADS = r"\.isobole-app[/\\]uploads[/\\]\w+[/\\]"
 _TO_FILL_IN = re.compile(r"\b(HEADER|NAME|BARCODE|FILE|UNIT)\b")
@@ -62,6 +64,12 @@ def told(message: Message, *folders: Path | str) -> Told:
         "parts": list(map(plain, [*place, *message.parts])),
         "answers": [{"meaning": meaning, "options": dict(own)} for meaning, own in answers],
     }
+
+
+def options_in(message: Told | None) -> list[str]:
+    """The options that a message names."""
+    parts = [part for part in message["parts"] if isinstance(part, dict)] if message else []
+    return list(dict.fromkeys(part["option"] for part in parts if "option" in part))
 
 
 def unexpected(error: BaseException) -> InputError:

@@ -2,8 +2,10 @@
 
 import time
 import traceback
+from contextlib import suppress
 from dataclasses import asdict
-from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any
 
@@ -11,13 +13,14 @@ from flask import Flask, abort, jsonify, redirect, render_template, request, url
 from werkzeug.exceptions import HTTPException
 from werkzeug.wrappers import Response
 
-from isobole.app import analysis_pages, campaign_pages, home, tables
-from isobole.app.forms import as_typed
+import isobole
+from isobole.app import analysis_pages, campaign_pages, forms, home, tables
 from isobole.app.guards import MOST_UPLOAD_BYTES, UPLOAD_LIMIT, guard
 from isobole.app.jobs import Jobs
-from isobole.app.messages import command_line, label, told, unexpected
+from isobole.app.messages import command_line, label, options_in, told, unexpected
 from isobole.app.workspace import Workspace
 from isobole.errors import InputError
+from isobole.simulation.examples import EXAMPLES
 
 _POLL_SECONDS = _FIRST_PAGE_SECONDS = 0.5
 _TOO_LARGE = (
@@ -47,7 +50,8 @@ def make_site(workspace: Workspace, jobs: Jobs, token: str, port: int) -> Flask:
     site.jinja_env.tests["starting"] = str.startswith
     site.jinja_env.globals.update(
         label=label,
-        as_typed=as_typed,
+        options_in=options_in,
+        as_typed=forms.as_typed,
         command_line=command_line,
         shown=tables.shown,
         workspace=workspace.root,
@@ -75,7 +79,9 @@ def make_site(workspace: Workspace, jobs: Jobs, token: str, port: int) -> Flask:
 def _prepare(site: Flask) -> None:
     """Load what later pages need while the user looks at the first."""
     time.sleep(_FIRST_PAGE_SECONDS)
-    import_module("isobole.api.analyze")
+    forms.declared(isobole.analyze)
+    with suppress(InputError, OSError), TemporaryDirectory() as folder:
+        isobole.open_screen(EXAMPLES["matrix"].write(Path(folder)))
     for name in site.jinja_env.list_templates():
         site.jinja_env.get_template(name)
 

@@ -78,7 +78,7 @@ def _run(job: Job, root: Path, news: News) -> None:
 
 
 def _prepare_analysis(folder: Path) -> None:
-    isobole.analyze(EXAMPLES["matrix"].write(folder), jobs=1).write(folder / "results")
+    perform(Job("", "", "analyze", EXAMPLES["matrix"].write(folder), {"output": folder / "out"}))
 
 
 def _prepare_campaign(folder: Path) -> None:

@@ -90,7 +90,7 @@ class Arrivals:
         unread = self._measured.plates.filter(state=PENDING).select("plate", "sample")
         taken = {read["plate"] for read in self._reads}
         answers = [
-            Answer(f"{name} is {plate} ({sample})", {"plate": {**self._assigned, name: plate}})
+            Answer(f"take {name} for {plate} ({sample})", {"plate": self._assigned | {name: plate}})
             for name in self._unmatched[:1]
             for plate, sample in unread.rows()
             if plate not in taken

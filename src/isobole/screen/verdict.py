@@ -95,7 +95,7 @@ def _of_history(history: Sequence[Entry]) -> list[str]:
         kind: sum(e.kind == kind for e in history) for kind in (FINDING, EXCLUSION, AMENDMENT)
     }
     told = [_counted(count, kind, f"{kind}s") for kind, count in counts.items() if count]
-    return [f"The campaign's record has {listed(told)}."] if told else []
+    return [f"The record has {listed(told)}."] if told else []
 
 
 def _clean(table: pl.DataFrame) -> list[str]:

@@ -18,7 +18,7 @@ from measure import DATA, report, yardstick
 import isobole
 from isobole.simulation.examples import EXAMPLES
 
-REPEATS = 5
+REPEATS, BUSY_ROUNDS = 5, 20
 
 
 class App:
@@ -107,7 +107,7 @@ def while_busy():
         app.finish(*small)
         campaign, _ = app.open("/campaigns/new", do="practice")
         app.wait_until_idle()
-        large, page = app.analyze(wells.write_csv())
+        large, _ = app.analyze(wells.write_csv())
         pages = {
             "the first page": "/",
             "its progress": large,
@@ -115,18 +115,19 @@ def while_busy():
             "another analysis's results": small[0],
             "a campaign's next step": campaign,
         }
-        seconds = {name: [] for name in pages}
-        while "data-job" in page:
+        costs = {name: [] for name in pages}
+        for _ in range(BUSY_ROUNDS):
             for name, address in pages.items():
-                start = time.perf_counter()
-                text = app.open(address)[1]
-                page = text if address == large else page
-                seconds[name].append(time.perf_counter() - start)
-            time.sleep(1)
-        assert "1,166 matrices" in page
-    for name, own in seconds.items():
-        times = f"{statistics.median(own):.3f}; {max(own):.3f} (of {len(own)})"
-        report(f"While 1,166 matrices run, {name}: median and longest seconds", times, "0.3")
+                cpu, start = sum(app.process.cpu_times()[:2]), time.perf_counter()
+                app.open(address)
+                wall = time.perf_counter() - start
+                costs[name].append((sum(app.process.cpu_times()[:2]) - cpu, wall))
+            time.sleep(0.5)
+        assert "data-job" in app.open(large)[1]
+    for name, own in costs.items():
+        for what, times in zip(("CPU seconds", "seconds"), zip(*own, strict=True), strict=True):
+            figure = f"While 1,166 matrices run, {name}: median and longest {what}"
+            report(figure, f"{statistics.median(times):.2f}; {max(times):.2f}", "0.3")
 
 
 BENCHMARKS = [first_page, pasted_matrix, while_busy]

@@ -132,7 +132,8 @@ def app_browser(chromium):
 @pytest.fixture
 def tab(app_browser):
     """Open a tab with the network off. A script's error or a request to elsewhere fails a test."""
-    context = app_browser.new_context(viewport={"width": 1366, "height": 768})
+    laptop = {"width": 1366, "height": 768}
+    context = app_browser.new_context(viewport=laptop, reduced_motion="reduce")
     context.set_default_timeout(1000 * PATIENCE)
     trouble = []
     is_local = re.compile(r"http://127\.0\.0\.1:|blob:|data:").match

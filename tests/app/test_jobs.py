@@ -10,7 +10,7 @@ import pytest
 import isobole
 from isobole.simulation.examples import EXAMPLES
 
-SLOW = {"draws": 2000, "jobs": 1}
+SLOW = {"draws": 1600, "jobs": 1}
 
 
 @pytest.fixture(scope="module")

@@ -52,7 +52,7 @@ def started(folder: Path, lab: SimulatedLab, wells: int, **rounds: object) -> Ca
 
 
 def mixed_up_round(campaign: Campaign, bench: Bench, rng: random.Random) -> Counter:
-    """Of 40 plates, 10 pairs are swapped and 10 rotated. The printed commands then mend them."""
+    """Of 40 plates, 10 pairs are swapped and 10 rotated. The next round learns from the other 10."""
     plan = campaign.plan(samples=8, plates_per_sample=5, jobs=1)
     names, order = plan.plates["plate"], rng.sample(range(40), 40)
     swapped, rotated = list(zip(order[:10], order[10:20], strict=True)), order[20:30]
@@ -61,9 +61,6 @@ def mixed_up_round(campaign: Campaign, bench: Bench, rng: random.Random) -> Coun
     )
     held = [one for one in campaign.add(files, refilled="all").findings if one.holds]
     found = {(one.plate, one.kind, one.other) for one in held}
-    for one in held:
-        if one.command:
-            campaign.amend(one.plate, **{o.name: o.value for o in one.command.options})
     return Counter(
         swapped=sum(
             {(names[a], "swapped", names[b]), (names[b], "swapped", names[a])} <= found

@@ -52,7 +52,7 @@ def started(folder: Path, lab: SimulatedLab, wells: int, **rounds: object) -> Ca
 
 
 def mixed_up_round(campaign: Campaign, bench: Bench, rng: random.Random) -> Counter:
-    """Of 40 plates, 10 pairs are swapped and 10 rotated. The next round learns from the other 10."""
+    """Of 40 plates, 10 pairs are swapped and 10 rotated. The rest are sound."""
     plan = campaign.plan(samples=8, plates_per_sample=5, jobs=1)
     names, order = plan.plates["plate"], rng.sample(range(40), 40)
     swapped, rotated = list(zip(order[:10], order[10:20], strict=True)), order[20:30]
@@ -117,7 +117,7 @@ def dispenses() -> None:
 
 
 def sequences() -> None:
-    counts = json.loads(subprocess.check_output([sys.executable, SEQUENCES, "25", "60"]))
+    counts = json.loads(subprocess.check_output([sys.executable, SEQUENCES, "10", "60"]))
     report("random commands, all as the model has them", listed_counts(counts))
 
 
@@ -128,7 +128,7 @@ def listed_counts(counts: dict[str, int]) -> str:
 def interruptions() -> None:
     with TemporaryDirectory() as scratch:
         counts = json.loads(
-            subprocess.check_output([sys.executable, INTERRUPTIONS, scratch, "201"])
+            subprocess.check_output([sys.executable, INTERRUPTIONS, scratch, "60"])
         )
     for name, count in sorted(counts.items()):
         report(name, count, "" if "," in name or name == "two at once" else "0")

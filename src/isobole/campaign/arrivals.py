@@ -224,7 +224,9 @@ class Arrivals:
             return []
         with located(path):
             rounds = {self._about(plate)["round"] for plate in report["plate"].unique()}
-            excluded = self._measured.everything.drop_nulls("excluded")
+            excluded = report.clear()
+            if len(self._record["exclusions"]):
+                excluded = self._measured.everything.drop_nulls("excluded")
             matched = reader.matched(report, self._planned(rounds), excluded)
         name, run = self._change.store(matched), reader.run_of(path)
         if any(name == known and run == self._run(*rest) for known, *rest in self._reports):

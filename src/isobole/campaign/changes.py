@@ -84,8 +84,19 @@ def make_change(
                 for one in open_findings(measured)
                 if one.plate in touched or (one.holds and one.plate in near)
             ]
-    drugs, samples = (as_understood(measured.record, kind, before) for kind in ("drug", "sample"))
+    drugs, samples = (
+        as_understood(measured.record, kind, before)
+        if kind in _edited(before, measured.record)
+        else pl.DataFrame()
+        for kind in ("drug", "sample")
+    )
     return Outcome(change.number, lines, plates, findings, drugs, samples)
+
+
+def _edited(before: Record, after: Record) -> list[str]:
+    return [
+        kind for kind in ("drug", "sample") if len(before[f"{kind}s"]) != len(after[f"{kind}s"])
+    ]
 
 
 def _touched(before: Record, after: Record, number: int) -> set[str]:
@@ -119,7 +130,7 @@ def _check_for_faults(change: Change, measured: Measured, plates: Collection[str
 
 def _point_out_pending(before: Record, measured: Measured) -> None:
     """A pick list does not follow the sheets."""
-    for kind in ("drug", "sample"):
+    for kind in _edited(before, measured.record):
         old, new = (record.entries(kind).by_name for record in (before, measured.record))
         names = [
             entry[kind]

@@ -123,15 +123,21 @@ def edits_in(rows: Rows, kind: str) -> Iterator[Edit]:
         if row["given"] is not None:
             yield Edit(change, name, json.loads(row["given"]))
             continue
-        state, earlier = state_in(row), states.setdefault(fold(name), [])
+        earlier = states.setdefault(fold(name), [])
         seen = (one for one in reversed(earlier) if undone_at.get(one["change"], change) >= change)
         before = next(seen, {})
-        earlier.append(state)
+        earlier.append(row)
+        if (
+            before
+            and verbs[change] != "retire"
+            and before.get("as_given", "") == row.get("as_given")
+        ):
+            yield Edit(change, name, {REFILLED: True})
+            continue
+        state, before = state_in(row), state_in(before)
         if verbs[change] == "retire":
             gone = sorted({*before.get("doses", ())} - {*state.get("doses", ())})
             yield Edit(change, name, {WITHOUT: gone} if gone else {RETIRED: True})
-        elif before and kind == "drug" and before["as_given"] == state["as_given"]:
-            yield Edit(change, name, {REFILLED: True})
         else:
             fields = SCHEMAS[kind].keys() & state.keys() - {kind, RETIRED, "filled"}
             yield Edit(change, name, {field: state[field] for field in fields} | {WHOLE: True})

@@ -17,7 +17,7 @@ A+B,1 mM,,0.11; 1.3 uM,,,
 
 
 def rows(path):
-    with path.open(encoding="utf-8", newline="") as file:
+    with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 

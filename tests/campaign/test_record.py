@@ -62,14 +62,14 @@ def test_the_same_sheet_again_leaves_retired_what_was(small, sheet):
 
 def test_init_shows_what_it_understood_and_what_it_did_not_use(command, sheet, tmp_path):
     drugs = sheet(
-        "Drug,Stock,Dissolved in,Top dose,Dilution factor,Points,role\n"
-        "Cisplatin,3.3 mM,Saline,9 uM,3,4,anchor\n"
+        "Drug,Stock,Dissolved in,Top dose,Dilution factor,Points,Supplier\n"
+        "Cisplatin,3.3 mM,Saline,9 uM,3,4,Acme\n"
     )
     samples = sheet("sample\novcar-3\nOVCAR3\n")
     said = command("init", tmp_path / "c", "--drugs", drugs, "--samples", samples)
     assert "saline" in said.out
     assert "0.333; 1; 3; 9 µM" in said.out
-    assert "not used: 'role'" in said.err
+    assert "not used: 'Supplier'" in said.err
     assert "ovcar-3 and OVCAR3 are kept apart" in said.err
 
 

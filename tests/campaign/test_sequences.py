@@ -26,7 +26,7 @@ PLATE, WELL = "Destination Plate Barcode", "Destination Well"
 
 
 def rows(path):
-    with path.open(encoding="utf-8", newline="") as file:
+    with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 

@@ -127,9 +127,7 @@ def listed_counts(counts: dict[str, int]) -> str:
 
 def interruptions() -> None:
     with TemporaryDirectory() as scratch:
-        counts = json.loads(
-            subprocess.check_output([sys.executable, INTERRUPTIONS, scratch, "60"])
-        )
+        counts = json.loads(subprocess.check_output([sys.executable, INTERRUPTIONS, scratch, "60"]))
     for name, count in sorted(counts.items()):
         report(name, count, "" if "," in name or name == "two at once" else "0")
 

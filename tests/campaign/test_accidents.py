@@ -193,6 +193,7 @@ def test_a_dispense_can_be_settled_before_the_read_and_qc_still_applies(
     )
     campaign.add(reads)
     assert states(campaign) == ["measured", "measured", "failed"]
+    assert "Its dispensing was accepted" in campaign.report(jobs=1).read_text("utf-8")
 
 
 def test_a_drug_against_itself_is_no_double_dose(campaign, run):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from isobole.campaign.entries import TYPED_UNIT
-from isobole.campaign.record import CANCEL, KEEP, MOVE, ROTATE, USE_READ, Record
+from isobole.campaign.record import ACCEPT, CANCEL, KEEP, MOVE, ROTATE, USE_READ, Record
 from isobole.errors import listed
 from isobole.io.accounts import Account
 from isobole.io.reading import Reading
@@ -26,6 +26,7 @@ _DECISIONS = {
     ROTATE: ("It was read turned by 180 degrees.", "Its read is turned back."),
     MOVE: ("The read that was filed under it is that of {target}.", "The read is moved there."),
     KEEP: ("It was kept by choice.", "It is used, whatever its quality."),
+    ACCEPT: ("Its dispensing was accepted.", "It has the doses reported, or else those planned."),
     USE_READ: ("One of its reads was chosen.", "That read is used."),
     CANCEL: ("It was cancelled.", "It is not run."),
 }

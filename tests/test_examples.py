@@ -150,7 +150,8 @@ def undeclared(verb, written):
             else pl.read_parquet(path).cast({pl.Float32: pl.Float64, pl.Int32: pl.Int64})
         )
         declared = columns_of(table)
-        for column in rows if table not in SQUARE else ():
+        # A figure's numbers are headed by the titles of its axes.
+        for column in rows if table not in (*SQUARE, "figure") else ():
             if column.name not in declared:
                 yield f"{table}: {column.name} is not declared"
             elif column.count() and column.name not in LABELS:

@@ -194,9 +194,18 @@ def test_doses_are_shown_as_typed_and_stored_with_their_unit(analysis, tmp_path)
 
 def test_each_drug_keeps_its_own_typed_unit():
     stored = {"drug1": "A", "dose1": 0.03, "unit1": "µM", "mic_1": 0.5, "drug2": "B", "dose2": 2.0}
-    table = pl.DataFrame(stored | {"unit2": "µg/mL", "skipped_wells": "0.03 + 2; 1 + 4"})
+    table = pl.DataFrame(stored | {"unit2": "µg/mL"})
     shown = as_typed(table, {"A": "nanomolar", "B": "ng/ml"}).row(0)
-    assert shown == ("A", 30, "nM", 500, "B", 2000, "ng/mL", "30 + 2000; 1000 + 4000")
+    assert shown == ("A", 30, "nM", 500, "B", 2000, "ng/mL")
+
+
+def test_a_checkerboard_typed_in_nanomolar_has_its_indices_in_that_unit(tmp_path):
+    wells = matrix_of(lambda a, b: 1 / (1 + (a + b + 6 * a * b) ** 6), unit="nM")
+    result = isobole.analyze(wells, method="scores", jobs=1)
+    result.write(tmp_path)
+    row = pl.read_excel(tmp_path / "results.xlsx", sheet_name="MIC and FIC").row(0, named=True)
+    assert (row["mic_1"], row["unit1"], result.matrices["mic_1"].item()) == (2, "nM", 0.002)
+    assert "nM" in row["fici_wells"]
 
 
 def test_a_readme_of_the_users_own_is_kept(analysis, tmp_path):
@@ -257,7 +266,7 @@ def test_clusters_have_one_count_and_a_table(panel, words, tmp_path):
     assert f"in {count} clusters" in repr(result)
     legend = [trace.name for trace in figures.similarity(result, "drug_map").data]
     assert legend == [*(f"cluster {n + 1}" for n in range(count)), "in no cluster"]
-    assert ", ".join(result.drug_map.filter(cluster=1)["drug"]) in text
+    assert "; ".join(result.drug_map.filter(cluster=1)["drug"]) in text
     assert sorted(pl.read_excel(tmp_path / "results.xlsx")["Drug"]) == sorted(panel[0].drugs)
 
 

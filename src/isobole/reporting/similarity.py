@@ -110,6 +110,6 @@ def members(places: pl.DataFrame, kind: str) -> Listing | None:
         return None
     groups = {str(rows["cluster"][0]): rows for rows in clusters_in(places)}
     groups[ALONE.capitalize()] = places.filter(pl.len().over("cluster") == 1)
-    rows = [(name, str(len(own)), ", ".join(own[kind])) for name, own in groups.items() if len(own)]
+    rows = [(name, str(len(own)), "; ".join(own[kind])) for name, own in groups.items() if len(own)]
     table = pl.DataFrame(rows, ["Cluster", f"{kind.title()}s", "Members"], orient="row")
     return Listing(f"{kind}-clusters", f"The {kind}s of each cluster", table, shown=30)

@@ -9,8 +9,6 @@ from isobole.wells.units import MICROMOLAR, parse_unit
 
 _MOLAR = {6: "M", 3: "mM", 0: MICROMOLAR, -3: "nM", -6: "pM", -9: "fM"}
 _DOSES = r"^((peak_)?dose|level|alone|ec50_|ic50_|mic_){}(_lower|_upper)?$"
-_LISTS_OF_DOSES = ("fici_wells", "skipped_wells")
-
 Units = Mapping[str, str]
 """Each drug's unit, as in a `Reading`."""
 
@@ -25,34 +23,11 @@ def as_typed(table: pl.DataFrame, units: Units) -> pl.DataFrame:
         if sizes and doses:
             size = drug.replace_strict(sizes, default=1.0, return_dtype=pl.Float64)
             table = table.with_columns((pl.col(doses).cast(pl.Float64) / size).round_sig_figs(10))
-        if sizes and slot in ("1", "2"):
-            table = table.with_columns(
-                _listed_doses(table[name], table[f"drug{slot}"], int(slot), sizes)
-                for name in _LISTS_OF_DOSES
-                if name in table.columns
-            )
         if unit in table.columns:
             names = {name: text for name, (text, _) in known.items()}
             typed = drug.replace_strict(names, default=None, return_dtype=pl.String)
             table = table.with_columns(typed.fill_null(pl.col(unit).cast(str)).alias(unit))
     return table
-
-
-def _listed_doses(
-    texts: pl.Series, drugs: pl.Series, slot: int, sizes: dict[str, float]
-) -> pl.Series:
-    """Texts such as `0.5 + 2; 1 + 2`, with one drug's doses converted."""
-
-    def converted(well: str, size: float) -> str:
-        doses = well.split(" + ")
-        doses[slot - 1] = f"{float(doses[slot - 1]) / size:.10g}"
-        return " + ".join(doses)
-
-    shown = (
-        text and "; ".join(converted(well, sizes.get(drug, 1)) for well in text.split("; "))
-        for text, drug in zip(texts, drugs, strict=True)
-    )
-    return pl.Series(texts.name, shown, pl.String)
 
 
 def _shown(unit: str) -> tuple[str, float] | None:

@@ -22,7 +22,7 @@ def findings(contents: Contents) -> list[Finding]:
     elif contents.analysis is not None and ranked is not None:
         found.append(hits.calls(ranked, contents.analysis))
     if contents.progress:
-        found.append(_headed(progress.PROGRESS, contents.progress))
+        found.append(_headed("How far has it got?", contents.progress))
     if contents.curve is not None:
         found += progress.progress(contents.curve)
     if steps := list(contents.advice) or advice.advice(contents, ranked):

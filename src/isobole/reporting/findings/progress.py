@@ -9,7 +9,7 @@ from isobole.reporting.frames import has
 from isobole.simulation.discovery import LISTED_TOP, TRUE_TOP
 from isobole.simulation.metrics import summary_of
 
-PROGRESS = "How well does the model predict?"
+_PROGRESS = "How well does the model predict?"
 
 _MOST_HITS = 90  # Percent.
 
@@ -70,7 +70,7 @@ def _accuracy(means: pl.DataFrame, ends: pl.DataFrame, unit: str) -> tuple[Findi
             f"It needs {matched:,.0f}{unit} to match what {worst['name']} reaches with "
             f"{worst['effort']:,.0f}{unit}."
         )
-    return Finding(PROGRESS, answer, details), comparison
+    return Finding(_PROGRESS, answer, details), comparison
 
 
 def _hits_found(means: pl.DataFrame, ends: pl.DataFrame, unit: str) -> tuple[Finding, list[str]]:

@@ -36,6 +36,13 @@ def test_a_strong_synergy_is_believed_from_few_wells():
     assert 0.83 < inside.item() < 0.97
 
 
+def test_a_lone_matrix_keeps_its_synergy():
+    lab = isobole.SimulatedLab(drugs=2, samples=1, controls=0, doses=5, synergies=1, seed=1)
+    asked = lab.conditions(single_agents=False)
+    table = isobole.predict(lab.measure(lab.conditions()), at=asked, model=QUICK)
+    assert table["synergy"].mean() == pytest.approx(lab.synergy(asked).mean(), abs=3)
+
+
 def test_the_steps_for_strong_synergies_follow_their_posterior():
     count, rng = 4000, np.random.default_rng(0)
     strong = Strong(np.arange(count), np.zeros((2, count), int))

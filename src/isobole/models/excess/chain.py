@@ -35,6 +35,7 @@ class Layout:
         self.shapes, self.forms = ends.shapes()
         spared = ends.alone[::-1].ravel()
         self.spared = lanes_of(len(spared), 1, spared - spared.sum() / max(len(spared), 1))
+        self.spared *= min(1, len(np.unique(ends.drug)) / tuning.DRUGS_TO_SHIFT)
         self.keys = ends.keys() | ends.mechanism_keys() | {"screen": 0 * k[None], "sample": k[None]}
         for level, numbers in (("drug", ends.drug), ("treatment", ends.treatment)):
             self.keys |= {level: numbers, f"{level} on a sample": joined(k, numbers)}

@@ -15,6 +15,7 @@ FORM = (0.23, 0.08, 0.02, 0, 0.12, 0.02)  # Bliss, its slope, twist and bend; ro
 FORM_DOUBT = (0.12, 0.06, 0.03, 0.03, 0.08, 0.04)
 # A wrong single agent shifts its combinations: alike, or by the share that the partner spares.
 SHIFTS = {"sample": (0.02,), "drug on a sample": (0.02,), "treatment on a sample": (0.02, 0.04)}
+DRUGS_TO_SHIFT = 7  # Among fewer, a shift cannot be told from a synergy, and is expected smaller.
 WILD_SINGLE_AGENT = 0.35  # Further than this from its fitted curve, the curve stands in for it.
 SHIFT_NOISE = 0.03  # What unknown shifts add to the error of a new well's excess.
 # What is borrowed from the dose-aware model. With few wells it has only fitted those very wells.

@@ -72,6 +72,7 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
+            start_new_session=True,  # Ctrl-C is for the server, which ends its workers.
         )
 
     def send(self, **order: Any) -> None:

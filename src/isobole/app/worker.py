@@ -109,7 +109,7 @@ def _take_orders(orders: BinaryIO, jobs: "SimpleQueue[Job]", wanted: "SimpleQueu
 
 
 def main(root: str, scratch: str) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Windows it shares the server's console.
     logging.getLogger("isobole").disabled = True
     tempfile.tempdir = scratch
     # On Windows, loading a library waits for any read of the standard input itself.

@@ -12,7 +12,7 @@ from isobole.options import About
 @command
 def app(
     folder: Annotated[
-        Path | None, About("Where its files are kept.", "[FOLDER]", "isobole, in your documents")
+        Path | None, About("Where its files are kept.", "FOLDER", "isobole, in your documents")
     ] = None,
     *,
     port: Annotated[int | None, About("The port.", "N", "8471, or any that is free")] = None,

@@ -16,7 +16,7 @@ DAMAGING = ["Gemcitabine", "Topotecan", "SN-38", "Mitomycine", "Doxorubicin", "E
 DEAD_PLATE = "CD049CP48786O"
 
 
-def false_calls(count=200):
+def false_calls(count=100):
     options = {"scale": "fraction-viability", "method": "quick"}
     for seed, (kind, runs) in enumerate(product(("sham", "baseline", "stimulant"), (1, 3)), 200):
         wells = simulate(Scenario("6x6", 5, kind=kind, runs=runs), count, seed)[0]

@@ -16,7 +16,7 @@ demo: .venv/run.installed
 	$(VENV_PYTHON) -m isobole demo -o demo
 
 test: .venv/dev.installed
-	$(VENV_PYTHON) -m pytest
+	$(VENV_PYTHON) -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 lint: .venv/dev.installed
 	$(VENV_PYTHON) -m ruff check

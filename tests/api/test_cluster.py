@@ -18,7 +18,11 @@ from isobole.numerics.cluster import cluster_executor
 from isobole.numerics.tasks import cores, progress_listener, run_tasks
 
 QUICK = isobole.DoseAware(chains=2, draws=10, most_work=0)
-LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "worker_dashboard_address": None,
+}
 
 
 @pytest.fixture(scope="module")

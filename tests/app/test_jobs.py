@@ -30,15 +30,23 @@ def workers_of(app):
 def partly_done(app, file):
     """The address of an analysis, and of its job, once some of its matrices are fitted.
 
-    The workers are then held still, so that the job cannot end however slow the browser is.
+    The workers run only in short spells, and are then held still, so that the job cannot end
+    however slow the server or the browser is.
     """
     address = app.given(file)
     app.send(address, do="analyze", **SLOW)
     job = re.search(r'data-job="([^"]+)"', app.ask(address).text)[1]
-    while not (now := json.loads(app.ask(job).body))["done"] or "matrices" not in now["step"]:
+    while True:
+        workers = workers_of(app)
+        for worker in workers:
+            worker.suspend()
+        now = json.loads(app.ask(job).body)
+        if now["done"] and "matrices" in now["step"]:
+            break
         assert now["state"] == "running"
-    for worker in workers_of(app):
-        worker.suspend()
+        for worker in workers:
+            worker.resume()
+        time.sleep(0.05)
     assert now["done"] < now["total"]
     return address, job
 

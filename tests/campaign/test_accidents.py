@@ -50,8 +50,8 @@ def test_plates_with_the_same_controls_are_told_apart_by_predictions(campaign, r
     one, other, _ = plan.plates["plate"]
     assert {(f.plate, f.other) for f in added.findings if f.holds} == {(one, other), (other, one)}
     page = campaign.report(jobs=1).read_text("utf-8")
-    assert "must be settled" in page
-    assert "it passes quality control" not in page
+    assert "Left out until that is settled" in page
+    assert "Yes: the screen passes" not in page
 
 
 def test_a_swap_across_rounds_whose_reads_come_one_by_one(campaign, run, lab, command, paste):

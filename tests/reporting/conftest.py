@@ -101,8 +101,9 @@ def full_report(everything, tmp_path_factory):
     return write_report(tmp_path_factory.mktemp("report"), everything)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Closed after each file, since a thread can have only one Playwright at a time."""
     playwright = pytest.importorskip("playwright.sync_api")
     if (chromium := shutil.which("chromium")) is None:
         pytest.skip("needs chromium on PATH")

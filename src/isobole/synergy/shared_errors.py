@@ -20,6 +20,7 @@ _MANY_MATRICES, _MANY_IF_MEASURED_ONCE = 10, 4  # So many show an unusual error 
 _CLEAR = 3.0  # Standard errors.
 _MEDIAN_VARIANCE = 1.5  # Over that of a mean.
 _LEAST_SCATTER = 2.0
+_REPLICATED_SD = 5.0  # Points: the usual sd between runs.
 _UNEVEN = 0.25  # An error moves a combination more where more cells are alive.
 _PLACE = pl.struct("matrix", "row", "column")
 _NAMES = ("kind", "sample", "name", "dose")
@@ -163,6 +164,12 @@ def _estimated(evidence: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
     prior = (
         pl.when(known | (typical == 0)).then(prior).otherwise(pl.max_horizontal(prior, anywhere))
     )
+    # A replicated single agent is off by no more than runs differ. What its few partners share
+    # beyond that is the drug's own doing, as in a screen of promising pairs.
+    is_steady = (pl.col("kind") == SINGLE_AGENT) & ~pl.col("once") & (count < _MANY_MATRICES)
+    beyond = (pl.max_horizontal(prior, median**2) - _REPLICATED_SD**2).clip(lower_bound=0)
+    prior = pl.when(is_steady).then(prior.clip(upper_bound=_REPLICATED_SD**2)).otherwise(prior)
+    error += pl.when(is_steady).then(beyond).otherwise(0.0)
     trust = pl.when(known).then(prior / (prior + error)).otherwise(0.0).fill_null(0)
     return table.with_columns(
         best=(trust * median).fill_null(0), shift_sd=((1 - trust) * prior).sqrt()

@@ -17,9 +17,9 @@ _INTRODUCTION = """\
 Written by `scripts/write_reference.py`. `isobole COMMAND --help` and Python's `help` say more.
 
 A command ends with status 0, with 2 after a mistake in its input, and with 130 after Ctrl-C. Each
-but `app` has a library function of the same name, whose keywords are its options. Where a flag has two forms,
-such as `--rising` and `--falling`, the keyword is the first, with True or False. `--keep-plate` is
-`keep_plates`, and `--column` is `columns`.
+but `app` has a library function of the same name, whose keywords are its options. Where a flag has
+two forms, such as `--rising` and `--falling`, the keyword is the first, with True or False.
+`--keep-plate` is `keep_plates`, and `--column` is `columns`.
 """
 
 

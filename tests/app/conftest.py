@@ -17,7 +17,7 @@ import pytest
 
 import isobole
 
-PATIENCE = 600
+PATIENCE = 180
 """Seconds. The first test to analyze anything waits for the kernels to compile."""
 
 

@@ -70,8 +70,8 @@ def test_a_small_screen_of_promising_pairs_keeps_its_calls_if_single_agents_have
     hits, few = {"AB", "AC", "AD", "AE", "AF", "BC", "BD", "BE", "BF"}, list(DRUGS[:7])
     singles = (all_pairs(seed=n).filter(~COMBINED) for n in range(1, 6))
     wells = pl.concat([all_pairs(hits), *singles])
-    offsets = dict(zip(few, [0, 0, 0.07, -0.07, 0.05, -0.05, 0.06], strict=True))
-    offset = pl.col("drug1").replace_strict(offsets, default=0, return_dtype=pl.Float64)
+    offsets = dict(zip(few, [0.0, 0.0, 0.07, -0.07, 0.05, -0.05, 0.06], strict=True))
+    offset = pl.col("drug1").replace_strict(offsets, default=0.0, return_dtype=pl.Float64)
     wells = wells.with_columns(VALUE + offset * ~COMBINED)  # As between plates.
     wells = wells.filter(pl.col("drug1").is_in(few), pl.col("drug2").is_in(few).fill_null(True))
     assert pairs_of(analysed(wells).hits) == hits

@@ -101,12 +101,31 @@ class Card {
     if (isTouched.matches) layout.dragmode = false;
     const first = !this.plot.data;
     Plotly.react(this.plot, data, layout, CONFIG);
-    if (first) this.plot.on("plotly_click", ({ points: [point] }) => this.clicked(point));
+    if (first) this.listen();
     const scroller = this.plot.parentNode;
     scroller.tabIndex = scroller.scrollWidth > scroller.clientWidth ? 0 : -1;
     this.figure.classList.toggle("scrolls", scroller.tabIndex === 0);
     this.plot.style.opacity = 1;
     this.figure.dataset.drawn = "";
+  }
+
+  /** Plotly forgets the point, and so the click, if the button goes down just after the mouse moved. */
+  listen() {
+    let hovered, pressed;
+    const release = (point) => {
+      pressed = undefined;
+      if (point) this.clicked(point);
+    };
+    this.plot.on("plotly_hover", ({ points }) => ([hovered] = points));
+    this.plot.on("plotly_unhover", () => (hovered = undefined));
+    this.plot.on("plotly_click", ({ points: [point] }) => release(point));
+    const press = (down) => {
+      pressed = down.button === 0 && hovered;
+      const isStill = (up) => Math.hypot(up.clientX - down.clientX, up.clientY - down.clientY) < 5;
+      const lift = (up) => setTimeout(() => release(isStill(up) && pressed));
+      document.addEventListener("mouseup", lift, { once: true, capture: true });
+    };
+    this.plot.addEventListener("mousedown", press, true);
   }
 
   /** A trace's `meta` may say which columns of the wells its `x` and `y` are. */

@@ -67,15 +67,17 @@ def _results(function: Callable[[T], R], items: Sequence[T], jobs: Jobs) -> Iter
         return
     require_at_least(1, jobs=jobs)
     threads = min(jobs or cores(), len(items)) if len(items) > 1 else 1
-    if threads <= 1:
-        yield from map(function, items)
-        return
-    pool = ThreadPoolExecutor(threads)
-    try:
-        with threadpool_limits(1):  # BLAS's own threads would compete with ours.
+    # BLAS's own threads would compete with ours, and their number changes how sums are rounded,
+    # which a sampler turns into other draws.
+    with threadpool_limits(1):
+        if threads <= 1:
+            yield from map(function, items)
+            return
+        pool = ThreadPoolExecutor(threads)
+        try:
             yield from _submitted(pool, function, items, 4 * threads)
-    finally:
-        pool.shutdown(wait=False)
+        finally:
+            pool.shutdown(wait=False)
 
 
 def _in_context(executor: Executor, task: Callable[[], R]) -> Callable[[], R]:

@@ -11,6 +11,7 @@ from isobole.io.cells.numbers import with_numbers
 from isobole.io.cells.opening import HDF5, open_sheets, reading, signature
 from isobole.io.cells.sheets import Sheet
 from isobole.io.tables.headers import key, split_unit
+from isobole.io.tools.dispensers import BACKFILL_FLUID
 from isobole.notices import note
 from isobole.wells.addresses import standard_wells
 from isobole.wells.checks import LINE, refuse
@@ -19,7 +20,6 @@ SOURCE, BACKFILLED = "D300e", " normalization"
 """A planned transfer's `source_plate`. Its `source_well` is the fluid, and a backfill ends so."""
 
 _TRANSFER = [*PLACE, "source_well"]
-_IS_BACKFILL = r"(?i)normali[sz]ation|backfill"
 _NANOLITRES = {"pl": 1e-3, "nl": 1.0, "μl": 1e3, "ul": 1e3}
 _CLOSE = 0.03  # Volumes are reported rounded, and the instrument may take the next step.
 _SAME_PLATE = 0.95
@@ -66,7 +66,7 @@ def listed_in(path: Path, planned: Callable[[], pl.DataFrame]) -> pl.DataFrame:
     named = {}
     if len(unnamed := report.filter(pl.col("barcode").is_null())):
         known = planned().filter(source_plate=SOURCE).select(_TRANSFER).unique()
-        fluids = unnamed.filter(~pl.col("source_well").str.contains(_IS_BACKFILL))
+        fluids = unnamed.filter(~pl.col("source_well").str.contains(BACKFILL_FLUID))
         fluids = fluids.select("number", "well", "source_well").unique()
         shares = (
             fluids.with_columns(size=pl.len().over("number"))
@@ -126,7 +126,7 @@ def _dispenses(sheet: Sheet, header: int) -> pl.DataFrame:
 
 def matched(report: pl.DataFrame, planned: pl.DataFrame, excluded: pl.DataFrame) -> pl.DataFrame:
     planned = planned.join(report, "plate", "semi")
-    is_backfill, volume = pl.col("source_well").str.contains(_IS_BACKFILL), pl.col("volume")
+    is_backfill, volume = pl.col("source_well").str.contains(BACKFILL_FLUID), pl.col("volume")
     totals = planned.group_by(_TRANSFER).agg(pl.sum("volume"), pl.first("slot"))
     given = report.filter(~is_backfill).group_by(_TRANSFER).agg(pl.sum("given"))
     strays = given.join(totals, _TRANSFER, "anti").join(excluded, PLACE, "anti").sort(_TRANSFER)

@@ -9,7 +9,7 @@ import polars as pl
 from isobole.bench.protocol import Dispenser, Papers, Task
 from isobole.bench.setup import Setup
 from isobole.wells.addresses import ROW_NAMES
-from isobole.wells.schema import EMPTY, NEGATIVE, POSITIVE
+from isobole.wells.schema import EMPTY, NEGATIVE, POSITIVE, TREATMENTS
 
 _MOST_WELLS_WITH_DOSES = 384
 _MOST_MAPPED_WELLS = 100_000
@@ -127,7 +127,7 @@ def _map(wells: pl.DataFrame, setup: Setup) -> Iterator[str]:
     head = "".join(f"<th>{column}</th>" for column in range(1, shape.columns + 1))
     yield f'<table class="map w{shape.wells}"><tr><th></th>{head}</tr>'
     cells = []
-    for role, *given in wells.select("role", "drug1", "dose1", "drug2", "dose2").iter_rows():
+    for role, *given in wells.select("role", *TREATMENTS).iter_rows():
         own = (
             f"<b>{numbers[drug]}</b>" + f": {dose:.3g}" * with_doses
             for drug, dose in (given[:2], given[2:])

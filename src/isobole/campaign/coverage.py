@@ -6,6 +6,7 @@ from isobole.campaign.measured import (
     Measured,
 )
 from isobole.campaign.record import Record
+from isobole.wells.schema import TREATMENTS
 
 _PAIR = ["drug1", "drug2"]
 
@@ -87,9 +88,7 @@ def _in_library(wells: pl.DataFrame, record: Record) -> pl.DataFrame:
     doses = _active(record).select("drug", listed="doses").explode("listed")
     reach = record.settings.dispenser.dose_tolerance_percent / 100 + 1e-6
     samples = record.samples.filter(~pl.col("retired"))
-    wells = wells.select("sample", "drug1", "dose1", "drug2", "dose2").join(
-        samples, "sample", "semi"
-    )
+    wells = wells.select("sample", *TREATMENTS).join(samples, "sample", "semi")
     for slot in "12":
         drug, dose = f"drug{slot}", f"dose{slot}"
         miss = (pl.col(dose) / pl.col("listed") - 1).abs()

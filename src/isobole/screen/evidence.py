@@ -9,13 +9,12 @@ from isobole.models.summaries import interval, mean_readout
 from isobole.ranking.objective import Objective, Scoring
 from isobole.screen.fit import Fit
 from isobole.wells.levels import LEVEL_RATIO
-from isobole.wells.schema import CONTROL, TARGET
+from isobole.wells.schema import CONTROL, TARGET, TREATMENTS
 from isobole.wells.space import Conditions, Space
 
 MOST_SINGLE_WELLS = 8
 _MOST_AT_BEST_DOSES, _MOST_ON_GRIDS = 150_000, 250_000
 _NEAR = float(np.log(LEVEL_RATIO))
-_TREATMENTS = ("drug1", "dose1", "drug2", "dose2")
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ def evidence_of(fit: Fit, hits: pl.DataFrame, objective: Objective) -> Evidence:
     roles = {space.samples[n]: TARGET for n in targets}
     roles |= {space.samples[n]: CONTROL for n in space.find_samples(list(objective.controls))}
     best = hits.head(_MOST_AT_BEST_DOSES // len(roles)).with_row_index("hit")
-    best = best.select("hit", *_TREATMENTS, "^unit[12]$")
+    best = best.select("hit", *TREATMENTS, "^unit[12]$")
     by = "synergy" if objective.name == "synergy" else "efficacy"
     scorings = {sample: Scoring(Objective(by, [sample]), fit.posterior, space) for sample in roles}
     samples = pl.concat(
@@ -108,7 +107,7 @@ def _grids(fit: Fit, best: pl.DataFrame, samples: list[str]) -> pl.DataFrame:
 
 
 def _wells(best: pl.DataFrame, wells: pl.DataFrame, gridded: int) -> pl.DataFrame:
-    wells = wells.select("sample", *_TREATMENTS, "viability", "^(plate|well|round)$")
+    wells = wells.select("sample", *TREATMENTS, "viability", "^(plate|well|round)$")
     swapped = wells.rename({f"{n}{a}": f"{n}{3 - a}" for n in ("drug", "dose") for a in (1, 2)})
     both, parts = pl.concat([wells, swapped], how="diagonal"), []
     wanted = best.select("hit", "drug1", "drug2", best1="dose1", best2="dose2")

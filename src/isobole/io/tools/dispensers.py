@@ -21,7 +21,9 @@ from isobole.wells.addresses import standard_wells
 from isobole.wells.checks import LINE, refuse
 from isobole.wells.units import parse_unit
 
-_SOLVENT = r"(?i)normali[sz]ation|backfill"
+BACKFILL_FLUID = r"(?i)normali[sz]ation|backfill"
+"""How a D300e names the solvent that evens out the wells."""
+
 _DILUTION = r"\s+[-–]\s+1:[\d.,]+$"
 _DISPENSED = re.compile(r"(?i)drug$|dose1$|conc\.?\s|volume|dmso|total.dispensed")
 _FLUID_COLUMN = re.compile(r"(?i)conc\.?\s+(.+)", re.DOTALL)
@@ -116,7 +118,7 @@ def _one_fluid_a_row(table: pl.DataFrame, headers: list[str], options: ReadOptio
     unit = split_unit(headers[place])[1]
     table = with_dose_units(table, {"dose1": unit} if unit else {}, options.dose_unit)
     table = named_columns(table, {"drug": ["Fluid name"]}, ["drug"])
-    table = table.filter(~pl.col("drug").str.contains(_SOLVENT).fill_null(False))
+    table = table.filter(~pl.col("drug").str.contains(BACKFILL_FLUID).fill_null(False))
     table = with_numbers(table, ["dose1"], options.decimal)
     solvent = pl.col("drug").str.contains(r"(?i)^dmso\b")
     refuse(table, pl.col("dose1").is_null() & ~solvent, "dose1", "Give its concentration.")

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from isobole.app.guards import MOST_UPLOAD_BYTES
+from isobole.app.serving import _listening
 from isobole.app.workspace import safe_name
 
 MATRIX = b",0,1,10\n0,100,90,60\n1,85,60,30\n10,55,30,10\n"
@@ -74,6 +75,10 @@ def test_the_printed_address_gives_a_private_cookie(app):
 
 
 def test_it_listens_on_loopback_alone(app):
+    with _listening(0) as listener:
+        assert listener.getsockname()[0] == "127.0.0.1"
+        if not psutil.Process().net_connections():  # Wine does not say who owns a socket.
+            return
     own = psutil.Process(app.process.pid)
     sockets = [one for p in (own, *own.children(recursive=True)) for one in p.net_connections()]
     assert {one.laddr.ip for one in sockets if one.status == "LISTEN"} == {"127.0.0.1"}

@@ -25,6 +25,47 @@ def test_kills_a_full_disk_and_two_commands_at_once(tmp_path):
         assert counts[fault] == 0, counts
 
 
+STOPPING = """
+import sys, time
+from isobole import Campaign
+from isobole.campaign import store
+
+def stop(*_):
+    print(flush=True)
+    time.sleep(600)
+
+store.Change.describe = lambda *given, describe=store.Change.describe: stop(describe(*given))
+Campaign(sys.argv[1]).add(sys.argv[2:])
+"""
+
+
+def test_a_command_that_is_killed_in_mid_change_leaves_nothing_of_it(start, run):
+    """Unlike the trials above, this also runs on Windows."""
+    campaign = start()
+    files = run(campaign.plan())
+    with subprocess.Popen(
+        [sys.executable, "-c", STOPPING, campaign.folder, *files],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+    ) as process:
+        process.stdout.readline()
+        try:
+            assert (campaign.folder / "record.sqlite-journal").exists()
+            assert set(campaign.status().plates["state"]) == {"pending"}
+        finally:
+            process.kill()
+    assert campaign.status().history["verb"].to_list() == ["init", "plan"]
+    assert set(campaign.add(files).plates["state"]) == {"measured"}
+
+
+def test_a_sync_programs_second_record_is_pointed_out(start):
+    campaign = start()
+    assert not campaign.status().notices
+    shutil.copy(campaign.folder / "record.sqlite", campaign.folder / "record-LAPTOP.sqlite")
+    assert "record-LAPTOP.sqlite is not read" in str(campaign.status().notices)
+
+
 def test_a_round_stopped_just_after_its_commit_gets_its_files(start, monkeypatch):
     campaign = start()
     with monkeypatch.context() as stopped:
@@ -51,7 +92,7 @@ def test_a_newer_format_is_refused(start, command, verb):
 def test_a_copy_is_a_campaign_of_its_own(start, run, tmp_path):
     campaign = start()
     files = run(campaign.plan())
-    copy = Campaign(shutil.copytree(campaign.folder, tmp_path / "a copy #1 [µ]?"))
+    copy = Campaign(shutil.copytree(campaign.folder, tmp_path / "a copy #1 %20 [µ]"))
     shutil.rmtree(campaign.folder)
     copy.add(files)
     assert set(copy.status().plates["state"]) == {"measured"}

@@ -19,7 +19,7 @@ from isobole.api.learning import fit
 from isobole.campaign.planning import Plan
 from isobole.errors import InputError
 from isobole.io.options import FilePath
-from isobole.io.write import replacing, write_tables
+from isobole.io.write import replacing, write_tables, writing
 from isobole.models.dose_aware.model import DoseAware
 from isobole.notices import collected, note
 from isobole.numerics.accuracy import r_squared
@@ -159,7 +159,8 @@ def _cleared(folder: Path) -> Path:
     with replacing(folder / _NOTE) as scratch:
         scratch.write_text(_NOTE_TEXT, "utf-8")
     for path in filter(Path.is_dir, own):
-        shutil.rmtree(path)
+        with writing(path):
+            shutil.rmtree(path)
     return folder
 
 

@@ -14,10 +14,10 @@ from werkzeug.exceptions import NotFound
 
 from isobole.campaign.store import RECORD_FILE
 from isobole.errors import InputError
+from isobole.io.disk import allowed_name
 
 _OWN = ".isobole-app"
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*=]')
-_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|(com|lpt)\d) *(\.|$)")
 _LONGEST_NAME = 80
 
 
@@ -97,7 +97,7 @@ def safe_name(name: str) -> str:
     """A name that every system takes, kept close to the given one, which may be a barcode."""
     name = _UNSAFE.sub("_", PureWindowsPath(name).name).lstrip(". -~$").rstrip(". ") or "file"
     stem, ending = Path(name).stem, Path(name).suffix
-    return "_" * bool(_DEVICE.match(name)) + stem[:_LONGEST_NAME] + ending[:12]
+    return allowed_name(stem[:_LONGEST_NAME] + ending[:12])
 
 
 def _numbered(path: Path) -> Iterator[Path]:

@@ -1,6 +1,5 @@
 """The files of a round, for the bench."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from isobole.bench.mixing import dilution_steps, reagent_totals
 from isobole.bench.protocol import Papers
 from isobole.bench.setup import Setup
 from isobole.bench.sheet import bench_sheet
+from isobole.io.disk import allowed_name
 from isobole.io.write import write_tables
 from isobole.wells.schema import CONDITION, EMPTY
 
@@ -21,8 +21,6 @@ _MAP_COLUMNS = (
     *("plate", "well", "role", *CONDITION, "unit1", "unit2"),
     *("dmso_percent", "purpose", "block", "batch", "replicate"),
 )
-_FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$')
-_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
 _LONGEST_NAME = 60
 
 
@@ -80,9 +78,7 @@ def file_names(barcodes: Iterable[str]) -> list[str]:
     """Each barcode as a name that Windows allows. No two differ only in case."""
     names, taken = [], set()
     for barcode in barcodes:
-        name = plain = "_" * bool(_DEVICE.match(barcode)) + _FORBIDDEN.sub(
-            "_", barcode[:_LONGEST_NAME]
-        )
+        name = plain = allowed_name(barcode[:_LONGEST_NAME])
         copy = 1
         while name.upper().casefold() in taken:
             name = f"{plain}-{(copy := copy + 1)}"

@@ -20,7 +20,9 @@ from typing import Any, TypeGuard
 
 import polars as pl
 
-from isobole.errors import InputError
+from isobole.errors import InputError, listed
+from isobole.io.cells.opening import reading
+from isobole.io.disk import TOO_LONG, check_name, is_too_long, move, why_unwritable
 from isobole.notices import note, warn
 from isobole.remedies import Command
 
@@ -73,9 +75,13 @@ def round_folder(folder: Path, number: int) -> Path:
 
 def read_stored(folder: Path, name: str) -> pl.DataFrame:
     path = folder / "tables" / f"{name}.parquet"
-    data = path.read_bytes() if path.is_file() else b""
-    if digest(data) != name:
-        raise InputError(f"{path}: The file is missing or damaged. Restore it from a copy.")
+    with reading(path):
+        data = path.read_bytes() if path.is_file() or is_too_long(path) else b""
+        if digest(data) != name:
+            raise InputError(
+                "The file is missing or damaged. If the campaign is in a synced folder, wait until "
+                "that is up to date. Otherwise restore the file from a copy."
+            )
     return pl.read_parquet(data)
 
 
@@ -133,7 +139,8 @@ class Change:
         return name
 
     def keep_original(self, path: Path, kind: str) -> str:
-        data = path.read_bytes()
+        with reading(path):
+            data = path.read_bytes()
         name, ending = digest(data), path.suffix[1:6].lower()
         safe = f"{name}.{ending}" if ending.isascii() and ending.isalnum() else name
         self.put(self.folder / "originals" / safe, data)
@@ -151,7 +158,8 @@ class Change:
 
     def withdraw(self, number: int, names: Iterable[str]) -> None:
         """These files leave a staged round's folder."""
-        (self.folder / _INCOMING / self.staged[number] / _WITHDRAWN).write_text("\n".join(names))
+        path = self.folder / _INCOMING / self.staged[number] / _WITHDRAWN
+        path.write_text("\n".join(names), "utf-8")
 
     def files_of(self, number: int) -> Path:
         """Where a staged round's files are, once the change is committed."""
@@ -159,11 +167,13 @@ class Change:
         return waiting if waiting.is_dir() else round_folder(self.folder, number)
 
     def put(self, path: Path, data: bytes) -> None:
+        if path.is_file() and path.read_bytes() == data:  # It may be open in Excel.
+            return
         path.parent.mkdir(exist_ok=True)
         scratch = self.folder / _INCOMING / path.name
         scratch.write_bytes(data)
         _flush(scratch)
-        scratch.replace(path)
+        move(scratch, path)
         _flush(path.parent)
 
 
@@ -183,7 +193,8 @@ def changing(folder: Path, *, create: bool = False) -> Iterator[Change]:
         incoming.mkdir(exist_ok=True)
         waiting = _latest_staged(change.before).values()
         for left in (path for path in incoming.iterdir() if path.name not in waiting):
-            shutil.rmtree(left, ignore_errors=True) if left.is_dir() else left.unlink()
+            with suppress(OSError):
+                shutil.rmtree(left) if left.is_dir() else left.unlink()
         yield change
         if database.execute("SELECT count(*) FROM changes").fetchone()[0] < change.number:
             return
@@ -199,6 +210,7 @@ def _connected(folder: Path, *, create: bool = False) -> Iterator[sqlite3.Connec
     path = folder / RECORD_FILE
     try:
         if create:
+            check_name(folder)
             folder.mkdir(parents=True, exist_ok=True)
         elif not path.is_file():
             raise _no_campaign(folder)
@@ -206,11 +218,14 @@ def _connected(folder: Path, *, create: bool = False) -> Iterator[sqlite3.Connec
         with closing(connection) as database:
             database.execute("PRAGMA synchronous = EXTRA")
             yield database
-    except (OSError, sqlite3.OperationalError) as error:
-        raise InputError(
-            f"{folder}: The campaign cannot be read or changed ({error}), and stays as it was. "
-            "Check the disk's free space and the folder's permissions."
-        ) from None
+    except OSError as error:
+        raise _unchanged(folder, why_unwritable(error, Path(error.filename or folder))) from None
+    except sqlite3.OperationalError as error:
+        advice = (
+            "Check that the disk has space, that the folder is not read-only, and that no other "
+            f"program has {RECORD_FILE} open."
+        )
+        raise _unchanged(folder, f"{error}. {TOO_LONG if is_too_long(path) else advice}") from None
     except sqlite3.DatabaseError as error:
         raise InputError(f"{path} is damaged ({error}). Restore it from a copy.") from None
 
@@ -257,6 +272,14 @@ def _tables(folder: Path, database: sqlite3.Connection) -> Rows:
             f"{folder}: This campaign is in format {version}, and this isobole reads up to format "
             f"{FORMAT_VERSION}. Upgrade isobole to open it."
         )
+    if copies := sorted(path.name for path in folder.glob("record?*.sqlite")):
+        warn(
+            "conflicting-record",
+            f"{listed(copies)} is not read. A sync program makes such a copy when two computers "
+            "change a campaign at once. If so, check the campaign's history, and make the changes "
+            "that it lacks again. Then move the copy out of the folder.",
+            place=folder,
+        )
     tables = _read_tables(database)
     _publish(folder, _latest_staged(tables))
     return tables
@@ -300,16 +323,16 @@ def _move_files(files: Path, target: Path) -> None:
     if not target.exists():
         target.parent.mkdir(exist_ok=True)
         (files / _WITHDRAWN).unlink(missing_ok=True)
-        files.rename(target)
+        move(files, target)
         return
     if (withdrawn := files / _WITHDRAWN).is_file():
-        for name in withdrawn.read_text().splitlines():
+        for name in withdrawn.read_text("utf-8").splitlines():
             if (target / name).resolve().is_relative_to(target.resolve()):
                 (target / name).unlink(missing_ok=True)
         withdrawn.unlink()
     for path in sorted(filter(Path.is_file, files.rglob("*"))):
         (target / path.relative_to(files)).parent.mkdir(exist_ok=True)
-        path.replace(target / path.relative_to(files))
+        move(path, target / path.relative_to(files))
     shutil.rmtree(files)
 
 
@@ -323,6 +346,10 @@ def _flush(path: Path) -> None:
             os.fsync(handle)
         finally:
             os.close(handle)
+
+
+def _unchanged(folder: Path, why: str) -> InputError:
+    return InputError(f"The campaign cannot be used, and stays as it was: {why}", place=folder)
 
 
 def _no_campaign(folder: Path) -> InputError:

@@ -4,7 +4,7 @@ import hashlib
 import pickle
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
@@ -12,7 +12,9 @@ from typing import TypeVar
 import polars as pl
 
 from isobole.errors import InputError
+from isobole.io.disk import TOO_LONG, is_too_long
 from isobole.io.options import FilePath
+from isobole.io.write import writing
 from isobole.notices import note
 from isobole.numerics.tasks import Jobs, run_tasks
 
@@ -56,18 +58,17 @@ class Finished:
 @contextmanager
 def finished(path: Path | None, inputs: object) -> Iterator[Finished]:
     """The store at `path`, or a temporary one. `inputs` is what all its tasks depend on."""
-    try:
-        if path:
+    if path:
+        with writing(path.parent):
             path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"The folder cannot be made: {error}", place=error.filename) from None
     try:
         with closing(sqlite3.connect(path or "", timeout=60)) as database:
             yield Finished(database, path, inputs)
     except sqlite3.DatabaseError as error:
+        advice = "Delete the file, or choose a folder that you can write to and that has space."
         raise InputError(
             f"Finished results cannot be kept there ({error}). "
-            "Delete the file, or choose a folder with free space.",
+            + (TOO_LONG if path and is_too_long(path) else advice),
             place=path or "Temporary file",
         ) from None
 
@@ -93,5 +94,6 @@ def run_resumably(
         for n, tables in zip(wanted, results, strict=True):
             store.add([(keys[n], (table.write_ipc(None).getvalue() for table in tables))])
         kept = [tuple(map(pl.read_ipc, store.get(key))) for key in keys]
-    Path(checkpoint, FILE).unlink(missing_ok=True)
+    with suppress(OSError):  # If a sync program holds it, it stays and does no harm.
+        Path(checkpoint, FILE).unlink()
     return kept

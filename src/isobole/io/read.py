@@ -27,7 +27,7 @@ from isobole.remedies import Option
 from isobole.wells.checks import LINE, as_polars, checked
 from isobole.wells.schema import CONDITION, MATRIX, Frame, has_doses
 
-_NO_INPUT = re.compile(rf"^\.|^~\$|{FILE}$")
+_NO_INPUT = re.compile(rf"(?i)^\.|^~\$|^(desktop\.ini|thumbs\.db|icon\r)$|{FILE}$")
 
 Source = Frame | FilePath | Sequence[FilePath]
 
@@ -172,7 +172,7 @@ def _frame_sheet(frame: Frame) -> FrameSheet:
 
 
 def files_in(source: FilePath | Sequence[FilePath]) -> Iterator[Path]:
-    """Each file once. A folder stands for the files in it, less hidden ones, locks and readings."""
+    """Each file once. A folder stands for the files in it, less readings and the system's own."""
     paths = [Path(name) for name in several(source)]
     files = [
         file

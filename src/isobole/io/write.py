@@ -1,7 +1,5 @@
 """Writing results, whole or not at all."""
 
-import errno
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -14,13 +12,12 @@ import polars as pl
 from isobole.errors import InputError, located
 from isobole.io.cells.escaping import escaped
 from isobole.io.cells.workbooks import save_workbook
+from isobole.io.disk import check_name, move, why_unwritable
 from isobole.io.options import FilePath
 from isobole.io.reading import FILE, reading_in
 from isobole.io.scales import with_scale_stated
 from isobole.notices import Notice
 
-_SECONDS_BETWEEN_TRIES = (0.1, 0.3, 0.6)
-_LONGEST_ON_WINDOWS = 240
 _spared: ContextVar[tuple[Path, ...]] = ContextVar("spared", default=())
 
 
@@ -52,6 +49,17 @@ def refuse_to_replace(path: FilePath) -> NoReturn:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's refusal to write or remove `path` into a message."""
+    try:
+        check_name(path)
+        yield
+    except OSError as error:
+        why = why_unwritable(error, Path(error.filename or path))
+        raise InputError(f"It cannot be written: {why}", kind="unwritable", place=path) from None
+
+
+@contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """Give a scratch path that becomes `path` only if the block finishes."""
     refuse_if_spared(path)
@@ -59,16 +67,10 @@ def replacing(path: FilePath) -> Iterator[Path]:
     # A private scratch folder would pass its permissions on to the file, on Windows.
     scratch = target.parent / f".isobole-{token_hex(4)}{target.suffix}"
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        yield scratch
-        for wait in _SECONDS_BETWEEN_TRIES:  # A virus scanner or a sync client soon lets go.
-            with suppress(PermissionError):
-                scratch.replace(target)
-                return
-            time.sleep(wait)
-        scratch.replace(target)
-    except OSError as error:
-        raise _unwritable(target, error) from None
+        with writing(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            yield scratch
+            move(scratch, target)
     finally:
         with suppress(OSError):
             scratch.unlink()
@@ -77,31 +79,15 @@ def replacing(path: FilePath) -> Iterator[Path]:
 def require_writable(path: FilePath) -> None:
     """Refuse, before long work or the first of several files, one that is locked or read-only."""
     target = Path(path).absolute()
-    try:
+    with writing(Path(path)):
         refuse_if_spared(path)
         if target.is_file():
             target.open("ab").close()
         folder = target if target.is_dir() else next(filter(Path.exists, target.parents))
         probe = folder / f".isobole-{token_hex(4)}"
         probe.touch()
-        probe.unlink()
-    except OSError as error:
-        raise _unwritable(Path(path), error) from None
-
-
-def _unwritable(path: Path, error: OSError) -> InputError:
-    advice = ""
-    if isinstance(error, PermissionError) or error.errno == errno.EROFS:
-        advice = (
-            " If it is open in Excel or another program, close it and try again. If its folder is "
-            "read-only, choose another."
-        )
-    elif error.errno == errno.ENAMETOOLONG or len(str(path.absolute())) > _LONGEST_ON_WINDOWS:
-        advice = " Its path may be too long: choose a shorter name, or a folder nearer the top."
-    elif error.errno == errno.EINVAL:
-        advice = ' On Windows, a name cannot hold any of < > : " | ? *.'
-    text = f"The file cannot be written: {error.strerror or error}.{advice}"
-    return InputError(text, kind="unwritable", place=path)
+        with suppress(PermissionError):  # A sync program may have taken hold of it already.
+            probe.unlink()
 
 
 def check_output(path: FilePath) -> None:

@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 from scipy.special import softmax
 
-from isobole.errors import InputError, located
+from isobole.errors import InputError
+from isobole.io.cells.opening import reading
 from isobole.numerics.arrays import Floats, Integers
 from isobole.quality.features import FEATURES
 from isobole.quality.tree_kernels import leaves_of
@@ -98,11 +99,8 @@ def load_classifier(source: ClassifierSource = None) -> Classifier:
         return _shipped()
     if isinstance(source, Classifier):
         return source
-    with located(source):
-        try:
-            return _parsed(Path(source).read_bytes())
-        except OSError as error:
-            raise InputError(f"The file cannot be read: {error}") from None
+    with reading(source):
+        return _parsed(Path(source).read_bytes())
 
 
 @functools.cache

@@ -10,6 +10,7 @@ from isobole.errors import InputError, located
 from isobole.io import limits
 from isobole.io.cells.sheets import FrameSheet, Sheet, TextSheet
 from isobole.io.cells.workbooks import excel_sheets, xml_sheets
+from isobole.io.disk import why_unreadable
 
 HDF5 = b"\x89HDF"
 
@@ -20,9 +21,9 @@ def reading(place: object) -> Iterator[None]:
     with located(place):
         try:
             yield
-        except FileNotFoundError:
-            raise InputError("There is no such file. Check its name and folder.") from None
-        except (OSError, pl.exceptions.PolarsError) as error:
+        except OSError as error:
+            raise InputError(why_unreadable(error, Path(error.filename or ""))) from None
+        except pl.exceptions.PolarsError as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"The file cannot be read ({cause}). Save it again.") from None
 

@@ -9,11 +9,22 @@ PAGE = Path(__file__).parents[1] / "docs" / "columns.md"
 _INTRODUCTION = """\
 # Columns
 
-Written by `scripts/write_columns.py` from the files in `src/isobole/columns`. The headings of the
-report and the workbook show the same words when you point at them.
+This page explains every column of every table that isobole writes. You see the same explanation
+when you point at a heading in the report, the workbook or the app.
 
-A table is named here by its command and its file: `analyze/matrices` is the `matrices.csv` that
-`analyze` writes, and `*` stands for any. Points are percentage points of viability.
+A table is named by its command and its file. For example, `analyze/matrices` is the `matrices.csv`
+that `analyze` writes, and `*` stands for any name.
+
+| word | meaning |
+|---|---|
+| points | Percentage points of viability. A fall from 50% to 35% is 15 points. |
+| fraction | A number on the scale from 0 to 1, so that 0.35 is 35%. |
+| the drug's unit | The unit that the table names. CSV files have µM or µg/mL. |
+| flag | A column that holds `true` or `false`. |
+| `_lower`, `_upper` | The two ends of an interval, in which the true value probably lies. |
+| posterior median | The middle of all the values that the fitted model finds plausible. |
+
+<!-- scripts/write_columns.py writes this page from the files in src/isobole/columns. -->
 """
 
 

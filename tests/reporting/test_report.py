@@ -1,5 +1,6 @@
 """What the report says, and the files that the commands write."""
 
+import os
 import subprocess
 import sys
 import zipfile
@@ -150,3 +151,13 @@ def test_qc_reports_on_plates_without_matrices(wells, command, tmp_path, rows, a
 def test_writing_a_report_does_not_import_plotly():
     check = "import sys, isobole.reporting.report; sys.exit('plotly' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+def test_a_report_of_an_analysis_loads_no_model_of_a_whole_screen():
+    script = "import sys, isobole.reporting.report; print(*sys.modules)"
+    paths = os.pathsep.join(sys.path)
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": paths}, text=True
+    )
+    slow = ("isobole.models.registry", "isobole.screen.fit", "plotly", "matplotlib")
+    assert not set(slow) & set(loaded.split())

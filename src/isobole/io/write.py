@@ -11,7 +11,7 @@ import polars as pl
 
 from isobole.errors import InputError, located
 from isobole.io.cells.escaping import escaped
-from isobole.io.cells.workbooks import save_workbook
+from isobole.io.cells.saving import save_workbook
 from isobole.io.disk import check_name, move, why_unwritable
 from isobole.io.options import FilePath
 from isobole.io.reading import FILE, reading_in
@@ -111,8 +111,7 @@ def write_table(table: pl.DataFrame, path: FilePath) -> None:
         if ending == ".parquet":
             table.write_parquet(scratch)
         else:
-            table, separator = _safe_in_spreadsheets(table), "\t" if ending == ".tsv" else ","
-            table.write_csv(scratch, separator=separator, include_bom=not _is_ascii(table))
+            _write_text(table, scratch, "\t" if ending == ".tsv" else ",")
 
 
 def write_tables(tables: Mapping[str, pl.DataFrame], folder: FilePath) -> None:
@@ -145,20 +144,20 @@ def write_workbook(
         )
 
 
-def _is_ascii(table: pl.DataFrame) -> bool:
-    """Excel takes any other CSV file for UTF-8 only if it starts with a byte-order mark."""
-    texts = table.select(pl.col(pl.String))
-    is_wide = (column.str.len_bytes().sum() > column.str.len_chars().sum() for column in texts)
-    return "".join(table.columns).isascii() and not any(is_wide)
+def _write_text(table: pl.DataFrame, path: Path, separator: str) -> None:
+    """Users' text must stay text in a spreadsheet."""
+    columns, names = list(map(_flat, table)), pl.Series(table.columns, dtype=pl.String)
+    texts = pl.concat([names, *(column for column in columns if column.dtype == pl.String)])
+    if escaped(texts) is not texts:
+        names = escaped(names)
+        columns = [escaped(one) if one.dtype == pl.String else one for one in columns]
+    # Excel takes a file that is not ASCII for UTF-8 only if it starts with a byte-order mark.
+    is_wide = texts.str.len_bytes().sum() > texts.str.len_chars().sum()
+    table = pl.DataFrame(dict(zip(names, columns, strict=True)))
+    table.write_csv(path, separator=separator, include_bom=is_wide)
 
 
-def _safe_in_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:
-    names = escaped(pl.Series(table.columns, dtype=pl.String))
-    return pl.DataFrame(dict(zip(names, map(_safe_column, table), strict=True)))
-
-
-def _safe_column(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.List:
-        column = column.cast(pl.List(pl.String)).list.join("; ")
-    is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
-    return escaped(column.cast(pl.String)) if is_text else column
+def _flat(column: pl.Series) -> pl.Series:
+    if isinstance(kind := column.dtype, pl.List):
+        return column.cast(pl.List(pl.String)).list.join("; ")
+    return column.cast(pl.String) if isinstance(kind, pl.Categorical | pl.Enum) else column

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -12,13 +13,15 @@ from isobole.quality.plates import PlateQuality
 from isobole.reporting.comparison import Compared
 from isobole.reporting.frames import combination_in_sample
 from isobole.reporting.matrices import ranked_matrices
-from isobole.screen.clusters import Clusters
-from isobole.screen.evidence import Evidence
 from isobole.screen.log import Entry, of_notices
 from isobole.screen.quality import Quality
 from isobole.screen.synergies import Synergies
 from isobole.screen.verdict import Verdict
 from isobole.wells.typed import Units, as_typed
+
+if TYPE_CHECKING:  # They import the models of whole screens, which an analysis does not need.
+    from isobole.screen.clusters import Clusters
+    from isobole.screen.evidence import Evidence
 
 
 @dataclass
@@ -43,7 +46,7 @@ class Contents:
     """`plate, round`."""
     hits: pl.DataFrame | None = None
     """A model's ranking, from `hits`."""
-    evidence: Evidence | None = None
+    evidence: "Evidence | None" = None
     """What lies behind `hits`."""
     forecasts: pl.DataFrame | None = None
     """`viability` or `value`, and `predicted`; optionally `lower, upper, round`."""
@@ -53,7 +56,7 @@ class Contents:
     """`model, strategy, seed, wells, r2`, from `simulate`."""
     coverage: pl.DataFrame | None = None
     """`drug1, drug2, measured, possible`, and optionally `sample`: counts of conditions."""
-    similarity: Clusters | None = None
+    similarity: "Clusters | None" = None
     comparison: Compared | None = None
     next_plates: pl.DataFrame | None = None
     """A table of wells, with `plate` and `well` but no viability."""

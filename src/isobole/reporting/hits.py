@@ -1,6 +1,6 @@
 """A model's ranking of combinations, measured or not."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
@@ -16,10 +16,11 @@ from isobole.reporting.frames import (
     symmetric,
     with_every,
 )
-from isobole.reporting.hit_evidence import WELL_COLUMNS, evidence_charts, evidence_records
 from isobole.reporting.style import axis, literal, literals, rounded
-from isobole.screen.evidence import Evidence
 from isobole.wells.typed import Units
+
+if TYPE_CHECKING:
+    from isobole.screen.evidence import Evidence
 
 GALLERY = "hit"
 
@@ -81,8 +82,10 @@ def _story(score: Score) -> pl.Expr:
     )
 
 
-def hit_gallery(hits: pl.DataFrame, evidence: Evidence | None, units: Units) -> Gallery:
+def hit_gallery(hits: pl.DataFrame, evidence: "Evidence | None", units: Units) -> Gallery:
     """`hits` has its doses as typed already, and `evidence` has not."""
+    from isobole.reporting.hit_evidence import WELL_COLUMNS, evidence_charts, evidence_records
+
     shown, score = shown_hits(hits), score_of(hits)
     label = f"{score.name.title()} ({score.unit}), 90% interval"
     columns = (

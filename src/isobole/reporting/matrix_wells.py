@@ -61,11 +61,12 @@ class MatrixWells(NamedTuple):
         wells = wells.unique(["matrix", "row"]).sort(
             "matrix", pl.col("dose1") * pl.col("dose2") == 0, "dose1", "dose2", "row"
         )
-        labels = with_every(table, _LABELS, pl.String)
+        labels = table.select(name for name in (*_LABELS, "outlier") if name in table)[wells["row"]]
+        labels = with_every(labels, _LABELS, pl.String)
         labels = with_every(labels, ["outlier"], pl.Boolean).select(
             pl.col(_LABELS).cast(pl.String), flag=pl.when("outlier").then(pl.lit("outlier"))
         )
-        return cls(cells, wells.hstack(labels[wells["row"]]).rename({"row": "index"}))
+        return cls(cells, wells.hstack(labels).rename({"row": "index"}))
 
 
 def _sums() -> list[pl.Expr]:

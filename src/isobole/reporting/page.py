@@ -5,7 +5,7 @@ import gzip
 import json
 import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from functools import cache
 from importlib.resources import files
@@ -28,28 +28,31 @@ _SCRIPTS = (
     *("numbers.js", "saving.js", "print.js", "page.js"),
 )
 _NAMES = ("title", "sample", "drug1", "drug2", "drug3", "plate")
-_PACK = re.compile(r'<script type="application/octet-stream" id="pack-([\w-]+)">([^<]*)</script>')
+_PACK = b'<script type="application/octet-stream" id="pack-%b">%b</script>'
 _RECORDS_A_PACK = 50  # The page unpacks only the pack that holds the chosen record.
 
 Packs = Callable[[str], Any]
 """Gives the `index`, or a gallery's records such as `matrix-0`, by name."""
 
 
-def render(sections: Sequence[Section], *, simulated: bool, **words: Any) -> str:
-    """`words` are the template's other variables."""
-    texts = pack_texts(sections, simulated)
-    return _template().render(
+def render(sections: Sequence[Section], *, simulated: bool, **words: Any) -> Iterator[bytes]:
+    """The page in pieces. `words` are the template's other variables."""
+    page = _template().render(
         sections=sections,
-        packs={name: _packed(text()) for name, text in texts.items()},
         simulated=simulated,
         font=FONT,
         columns=paper.COLUMNS,
         style=_asset("page.css"),
         script="\n".join(map(_asset, _SCRIPTS)),
-        plotly=_plotly_script(),
         today=date.today().isoformat(),
         **words,
     )
+    # These megabytes need no escaping, and would be decoded and copied for nothing.
+    before, _, after = page.encode().partition(b"<!-- data -->")
+    yield before
+    for name, text in pack_texts(sections, simulated).items():
+        yield _PACK % (name.encode(), _packed(text()))
+    yield from (b'<script type="text/plain" id="plotly">', _plotly_script(), b"</script>", after)
 
 
 @cache
@@ -86,11 +89,11 @@ def pack_texts(sections: Sequence[Section], simulated: bool) -> dict[str, Callab
 
 def packs_in(page: Path) -> Packs:
     """Those of a page that was written before."""
-    packed = dict(_PACK.findall(page.read_text(encoding="utf-8", errors="replace")))
+    packed = dict(re.findall(_PACK % (rb"([\w-]+)", rb"([^<]*)"), page.read_bytes()))
 
     def unpacked(name: str) -> Any:
         try:
-            return json.loads(gzip.decompress(base64.b64decode(packed[name])))
+            return json.loads(gzip.decompress(base64.b64decode(packed[name.encode()])))
         except (KeyError, OSError, ValueError, EOFError, zlib.error):
             raise InputError("This is not a whole report. Write it again.", place=page) from None
 
@@ -124,19 +127,18 @@ def _shown(name: str, column: Column) -> pl.Expr:
     return rounded(pl.col(name) * (100 if column.kind == "percent" else 1), column.digits + 3)
 
 
-def _packed(text: str) -> str:
+def _packed(text: str) -> bytes:
     """Base64 also keeps users' text from ever being read as markup."""
-    return base64.b64encode(gzip.compress(text.encode(), compresslevel=4, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(text.encode(), compresslevel=4, mtime=0))
 
 
 def _asset(name: str) -> str:
     return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
 
-def _plotly_script() -> str:
+def _plotly_script() -> bytes:
     """Read from the package's folder, since importing Plotly would be slower than all the rest."""
     package = find_spec("plotly")
     if package is None or package.origin is None:
         raise ModuleNotFoundError("The report needs plotly.")
-    script = Path(package.origin).with_name("package_data") / "plotly.min.js"
-    return script.read_text(encoding="utf-8")
+    return Path(package.origin).with_name("package_data").joinpath("plotly.min.js").read_bytes()

@@ -48,8 +48,8 @@ def write_report(folder: FilePath, contents: Contents) -> Path:
         workbook=WORKBOOK,
     )
     path = Path(folder, PAGE)
-    with replacing(path) as scratch:
-        scratch.write_bytes(page.encode())
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.writelines(page)
     book, notes = sheets(contents, found, paragraph)
     write_workbook(book, Path(folder, WORKBOOK), notes)
     return path

@@ -13,7 +13,6 @@ from isobole.reporting import (
     plates,
     quality,
     screen,
-    similarity,
 )
 from isobole.reporting.blocks import Block, Chart, Section
 from isobole.reporting.contents import Contents
@@ -157,6 +156,8 @@ def _model(contents: Contents) -> Iterator[Chart | None]:
 
 def _similarity(contents: Contents) -> Blocks:
     if (alike := contents.similarity) is not None:
+        from isobole.reporting import similarity
+
         for kind in ("drug", "sample"):
             places = getattr(alike, f"{kind}_map")
             yield similarity.similarity_heat_map(getattr(alike, f"{kind}s"), kind)

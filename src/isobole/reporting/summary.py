@@ -8,7 +8,6 @@ from isobole.reporting import hits, indices
 from isobole.reporting.contents import Contents
 from isobole.reporting.frames import has
 from isobole.reporting.plates import ranked_plates
-from isobole.reporting.similarity import ALONE
 from isobole.synergy.calls import NOT_TESTED
 
 
@@ -112,6 +111,8 @@ def _main(contents: Contents) -> tuple[str, pl.DataFrame, tuple[Heading, ...]] |
     if "Summary" in contents.sheets:
         return "simulate/summary", contents.sheets["Summary"], _REPLAYS
     if contents.similarity is not None:
+        from isobole.reporting.similarity import ALONE
+
         cluster = pl.when(pl.len().over("cluster") > 1).then(pl.col("cluster").cast(pl.String))
         table = contents.similarity.drug_map.sort("cluster", maintain_order=True)
         return "similarity/drug_map", table.with_columns(cluster.fill_null(ALONE)), _CLUSTERS

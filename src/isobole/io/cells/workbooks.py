@@ -1,13 +1,10 @@
-"""Workbooks to and from sheets."""
+"""Workbooks to sheets."""
 
-import math
-import re
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import polars as pl
@@ -23,7 +20,6 @@ from isobole.notices import warn
 from isobole.wells.names import fold
 
 _DAMAGED = zipfile.BadZipFile, zlib.error, ElementTree.ParseError, KeyError, RuntimeError
-_LINE_HEIGHT = 15
 _XML = "{urn:schemas-microsoft-com:office:spreadsheet}"
 
 
@@ -75,64 +71,6 @@ def xml_sheets(path: Path, only: str | None) -> list[Sheet]:
             "the protocol does not say where randomised wells went."
         )
     return [CellSheet(path, name, cells_of(cells)) for name, cells in rows.items()]
-
-
-def save_workbook(
-    tables: Mapping[str, pl.DataFrame], path: Path, notes: Mapping[str, Mapping[str, str]]
-) -> None:
-    """Write one sheet for each table. Text is never taken for a formula, link or number."""
-    import xlsxwriter
-
-    for table in tables.values():
-        limits.EXCEL_ROWS.check(table.height)
-        limits.EXCEL_COLUMNS.check(table.width)
-    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
-        bold = book.add_format({"bold": True, "text_wrap": True, "valign": "top"})
-        for title, table in tables.items():
-            sheet = book.add_worksheet(_sheet_name(title, list(book.sheetnames)))
-            sheet.freeze_panes(1, 0)
-            sheet.autofilter(0, 0, table.height, max(table.width - 1, 0))
-            lines = max((-(-len(c.name) // (_width(c) - 4)) for c in table), default=1)
-            sheet.set_row(0, _LINE_HEIGHT * (lines + (lines > 1)), bold)
-            for column, name in enumerate(table.columns):
-                sheet.set_column(column, column, _width(table[name]))
-                _write_cell(sheet, 0, column, name)
-                if note := notes.get(title, {}).get(name):
-                    sheet.write_comment(0, column, note, {"width": 320, "height": 110})
-            for row, values in enumerate(table.iter_rows(), 1):
-                for column, value in enumerate(values):
-                    if value is not None:
-                        _write_cell(sheet, row, column, value)
-
-
-def _width(column: pl.Series) -> int:
-    """Room for the heading with its filter's arrow, and for the longest text."""
-    longest = (
-        column.str.len_chars().fill_null(0).to_numpy().max(initial=0)
-        if column.dtype == pl.String
-        else 0
-    )
-    heading = min(len(column.name), 18) if " " in column.name else len(column.name)
-    return min(max(heading + 4, int(longest) + 2, 12), 44)
-
-
-def _write_cell(sheet: Any, row: int, column: int, value: object) -> None:
-    if isinstance(value, bool):
-        sheet.write_boolean(row, column, value)
-    elif isinstance(value, int | float) and math.isfinite(value):
-        sheet.write_number(row, column, value)
-    elif value == value:  # NaN stays empty.
-        text = str(value)
-        limits.EXCEL_CHARACTERS.check(len(text))
-        if text.startswith("<r>"):  # XlsxWriter would pass this on as markup.
-            sheet.write_rich_string(row, column, text[0], text[1], text[2:])
-        else:
-            sheet.write_string(row, column, text)
-
-
-def _sheet_name(title: str, taken: list[str]) -> str:
-    name = re.sub(r"[\[\]:*?/\\']", "_", title)[:31] or "table"
-    return f"{name[:26]} {len(taken) + 1}" if fold(name) in map(fold, taken) else name
 
 
 def _chosen(names: list[str], only: str | None) -> list[str]:

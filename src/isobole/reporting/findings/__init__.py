@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from isobole.reporting import log
 from isobole.reporting.contents import Contents
-from isobole.reporting.findings import advice, comparison, hits, likeness, progress
+from isobole.reporting.findings import advice, comparison, hits
 from isobole.reporting.findings.finding import Finding
 
 _AFTER_SENTENCE = re.compile(r"(?<=[a-z]{3}\.) (?=[A-Z])")  # Not within "S. Typhi".
@@ -24,13 +24,16 @@ def findings(contents: Contents) -> list[Finding]:
     if contents.progress:
         found.append(_headed("How far has it got?", contents.progress))
     if contents.curve is not None:
-        found += progress.progress(contents.curve)
+        from isobole.reporting.findings.progress import progress
+
+        found += progress(contents.curve)
     if steps := list(contents.advice) or advice.advice(contents, ranked):
         links = [] if contents.advice else advice.links(ranked)
         found.append(_headed("What to run next", steps)._replace(links=links))
     if not found and (alike := contents.similarity) is not None:
-        found += likeness.likeness(alike.drug_map, "drug")
-        found += likeness.likeness(alike.sample_map, "sample")
+        from isobole.reporting.findings.likeness import likeness
+
+        found += likeness(alike.drug_map, "drug") + likeness(alike.sample_map, "sample")
     if contents.comparison is not None:
         found.append(comparison.finding(contents.comparison))
     return found

@@ -1,10 +1,10 @@
-import numba
 import numpy as np
 
 from isobole.numerics.chain_lanes import WIDTH, exp, log, rows
+from isobole.numerics.jit import kernel
 
 
-@numba.njit(fastmath={"reassoc", "contract", "arcp", "nsz"})
+@kernel
 def exp_and_log(x, powers, logs):
     for n in range(len(x) // WIDTH):
         rows(powers)[n], rows(logs)[n] = exp(rows(x)[n]), log(exp(rows(x)[n]))

@@ -1,17 +1,20 @@
 """The cache of compiled kernels, in a copy of the package that a test can change."""
 
+import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import numba
 import numpy as np
 import pytest
 
 import isobole
-from isobole.numerics.jit import lean
+from isobole.numerics.compiler.ahead import LISTS
+from isobole.numerics.compiler.signatures import read, written
+from isobole.numerics.jit import kernel, lean
 
 CALLEE = """
 from isobole.numerics.jit import inner
@@ -28,7 +31,44 @@ from isobole.numerics.jit import kernel
 def ask():
     return answer()
 
-print(ask(), "cached" if ask.stats.cache_hits else "compiled")
+print(ask(), "cached" if ask.made.stats.cache_hits else "compiled")
+"""
+PAIR = """
+from isobole.numerics.jit import kernel
+
+@kernel
+def first(number):
+    return number + 1
+
+@kernel
+def second(number):
+    return number + 2
+"""
+AHEAD = """
+import logging, time
+from isobole import collected
+from isobole.numerics.compiler import ahead
+from isobole.numerics.tasks import progress_listener
+from isobole.pair_kernels import first, second
+
+def listen(step, done, total):
+    if done != 1 and done not in seen:
+        print(f"{done}/{total}", end=" ")
+    seen.append(done)
+    # After its first kernel, this process leaves the other to its helper.
+    while len(seen) == 2 and any(build.is_missing() for build in ahead._builds("job")):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+seen, deadline = [], time.monotonic() + 120
+logging.basicConfig()
+logging.getLogger("isobole").setLevel("INFO")
+progress_listener.set(listen)
+with collected() as notices:
+    ahead.compile_ahead("job", 2)
+    print("|", first(1), second(1), end=" | ")
+compiled = sum(len(kernel.made.stats.cache_misses) for kernel in (first, second))
+print("compiled here:", compiled, "| notices:", len(notices))
 """
 
 
@@ -41,11 +81,11 @@ def package(tmp_path):
     return folder
 
 
-def run(package, **variables):
+def run(package, script="import isobole.caller", **variables):
     return subprocess.run(
-        [sys.executable, "-B", "-c", "import isobole.caller"],
+        [sys.executable, "-B", "-c", script],
         cwd=package.parent,
-        env=os.environ | {"NUMBA_CACHE_DIR": ""} | variables,
+        env=os.environ | {"NUMBA_CACHE_DIR": "", "PYTHONPATH": str(package.parent)} | variables,
         capture_output=True,
         text=True,
         check=True,
@@ -56,6 +96,27 @@ def test_a_changed_callee_is_compiled_again(package):
     assert [run(package).stdout for _ in range(2)] == ["1 compiled\n", "1 cached\n"]
     (package / "callee_kernels.py").write_text(CALLEE.format(2))
     assert run(package).stdout == "2 compiled\n"
+    [kept] = package.glob("__pycache__/*.nbc")
+    kept.write_bytes(kept.read_bytes()[:100])
+    assert run(package).stdout == "2 compiled\n"
+
+
+def test_a_jobs_kernels_are_compiled_side_by_side_and_the_wait_is_explained(package):
+    (package / "pair_kernels.py").write_text(PAIR)
+    job = [[f"isobole.pair_kernels:{name}", "int64"] for name in ("first", "second", "gone")]
+    (package / "numerics/compiler/jobs.json").write_text(json.dumps({"job": job}))
+    cold, warm = run(package, AHEAD), run(package, AHEAD)
+    assert cold.stdout == "0/2 2/2 | 2 3 | compiled here: 1 | notices: 0\n"
+    assert cold.stderr.count("Compiling") == 1
+    assert (warm.stdout, warm.stderr) == ("| 2 3 | compiled here: 0 | notices: 0\n", "")
+
+
+@pytest.mark.parametrize("job", ["analysis", "fit"])
+def test_the_lists_name_the_kernels_that_each_job_calls(job):
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts/write_kernel_lists.py"))
+    called, listed = script["calls_of"](script["JOBS"][job]), json.loads(LISTS.read_bytes())[job]
+    assert sorted(called, key=str) == sorted(listed, key=str), "Run scripts/write_kernel_lists.py"
+    assert all(written(read(kind)) == kind for _, *kinds in listed for kind in kinds)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME is Linux's.")
@@ -74,4 +135,4 @@ def test_a_lean_function_cannot_count_references():
         return np.zeros(3)[0]
 
     with pytest.raises(Exception, match="NRT"):
-        numba.njit(lambda: allocating())()
+        kernel(lambda: allocating())()

@@ -1,13 +1,12 @@
 from functools import partial
 
-import numba
 import numpy as np
 import pytest
 from scipy import special, stats
 
 from isobole.numerics.bridge import log_evidence
 from isobole.numerics.chain_lanes import exp, spread
-from isobole.numerics.jit import lean
+from isobole.numerics.jit import kernel, lean
 from isobole.numerics.nuts import Effort, sample
 from isobole.numerics.nuts_kernels import nuts_for
 
@@ -30,7 +29,7 @@ def log_density(shapes, x, gradient):
 _advance = nuts_for(log_density)
 
 
-@numba.njit
+@kernel
 def advance(shapes, metric, scratch, tuning, random, trace):
     return _advance(shapes, metric, scratch, tuning, random, trace)
 

@@ -1,10 +1,12 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
 import isobole
+from isobole.quality import classifier
 from isobole.quality.classifier import load_classifier
 from isobole.quality.screen import screen_verdict
 
@@ -20,6 +22,10 @@ def labelled(simulated):
         for label, noise in (("good", 0.01), ("BAD", 0.05))
         for n in range(12)
     )
+
+
+def test_the_shipped_classifier_is_sound():
+    assert load_classifier(Path(classifier.__file__).with_suffix(".json")) == load_classifier()
 
 
 def test_qc_writes_its_tables(command, simulated, tmp_path):

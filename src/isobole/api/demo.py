@@ -1,10 +1,7 @@
 """`demo`: a whole campaign in the simulated lab, through the commands that a real lab uses."""
 
 import shutil
-import subprocess
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
@@ -23,7 +20,7 @@ from isobole.io.write import replacing, write_tables, writing
 from isobole.models.dose_aware.model import DoseAware
 from isobole.notices import collected, note
 from isobole.numerics.accuracy import r_squared
-from isobole.numerics.tasks import Jobs, cores
+from isobole.numerics.tasks import Jobs
 from isobole.options import About, Seed
 from isobole.remedies import Option
 from isobole.simulation.bench import Bench, Faults, drug_sheet, sample_sheet
@@ -46,11 +43,6 @@ _ROUNDS = (
 )
 _QUICK_MODEL = DoseAware(chains=2, draws=10, most_work=0)
 _CONFIRMED, _SHOWN = 5, 8
-_FIT_ONE_MATRIX = """
-import isobole
-lab = isobole.SimulatedLab(drugs=2, samples=1, controls=0, doses=4, synergies=0)
-isobole.analyze(lab.measure(lab.conditions()), method="quick", jobs=1)
-"""
 
 
 @dataclass(frozen=True, repr=False)
@@ -94,7 +86,7 @@ def demo(
     # The steps' routine notices stay out of the demo's own account.
     say: Callable[[str], None] = partial(copy_context().run, note, "demo")
     say(f"A simulated campaign of {len(lab.drugs)} drugs on {len(lab.samples)} samples.")
-    with collected(passed_on=False), _compiling_meanwhile(jobs) as wait_for_kernels:
+    with collected(passed_on=False):
         for strategy, faults in _ROUNDS:
             _run(campaign, campaign.plan(strategy=strategy, jobs=jobs), bench, faults, sheets, say)
         plan = campaign.plan(confirm_top=_CONFIRMED, jobs=jobs)
@@ -103,7 +95,6 @@ def demo(
         say(str(campaign.plan(confirm_top=len(lab.synergies), replicates=1, jobs=jobs)))
         say("Ranking the hits and writing the report.")
         curve = _learning_curve(campaign.wells(), lab, seed, jobs)
-        wait_for_kernels()
         report = campaign.report(folder, method="quick", jobs=jobs)
         status = campaign.status()
     assert status.hits is not None
@@ -162,17 +153,3 @@ def _cleared(folder: Path) -> Path:
         with writing(path):
             shutil.rmtree(path)
     return folder
-
-
-@contextmanager
-def _compiling_meanwhile(jobs: Jobs) -> Iterator[Callable[[], object]]:
-    """Numba compiles on one core, so another process fills its cache for the report's surfaces."""
-    if jobs == 1 or cores() == 1:
-        yield lambda: None
-        return
-    command, quiet = [sys.executable, "-P", "-c", _FIT_ONE_MATRIX], subprocess.DEVNULL
-    with subprocess.Popen(command, stdout=quiet, stderr=quiet) as process:
-        try:
-            yield process.wait
-        finally:
-            process.kill()

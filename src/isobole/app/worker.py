@@ -85,7 +85,7 @@ def _prepare_campaign(folder: Path) -> None:
     lab = isobole.SimulatedLab(drugs=4, samples=2, controls=0)
     model = isobole.DoseAware(chains=1, draws=10, most_work=0)
     screen = isobole.open_screen(lab.measure(lab.conditions()))
-    isobole.hits(replace(screen, cache=folder), model=model, jobs=1)
+    isobole.hits(replace(screen, cache=folder), model=model)
 
 
 def _prepare(wanted: "SimpleQueue[str]", idle: Event) -> None:

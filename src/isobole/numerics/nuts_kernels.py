@@ -12,7 +12,7 @@ import numpy as np
 
 from isobole.numerics.arrays import Floats
 from isobole.numerics.chain_lanes import WIDTH, Lanes, Rows, exp, rows, spread, total, where
-from isobole.numerics.jit import lean
+from isobole.numerics.jit import bulky, lean
 
 DEEPEST = 10
 STRETCHES = 13 + 2 * DEEPEST
@@ -133,7 +133,7 @@ def _whitened(log_density: Callable[..., Lanes]) -> Callable[..., Lanes]:
 
 
 def _leapfrog_with(evaluate: Callable[..., Lanes]) -> Callable[..., tuple[Lanes, Lanes]]:
-    @lean
+    @bulky
     def leapfrog(
         target: Any, metric: Metric, point: Rows, step: Lanes, scratch: Rows
     ) -> tuple[Lanes, Lanes]:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -105,15 +106,21 @@ def load_classifier(source: ClassifierSource = None) -> Classifier:
 
 @functools.cache
 def _shipped() -> Classifier:
-    return _parsed(files("isobole.quality").joinpath("classifier.json").read_bytes())
+    """A test checks that it is sound, which takes longer than classing a small screen."""
+    return _built(json.loads(files("isobole.quality").joinpath("classifier.json").read_bytes()))
+
+
+def _built(stored: dict[str, Any]) -> Classifier:
+    trees = [Tree(**tree) for tree in stored["trees"]]
+    return Classifier(stored["features"], trees, stored["slopes"], stored["intercepts"])
 
 
 def _parsed(text: bytes) -> Classifier:
     try:
         stored = json.loads(text)
-        kind, version = stored.pop("format"), stored.pop("version")
+        kind, version = stored["format"], stored["version"]
         if version == _VERSION:
-            found = Classifier(**stored | {"trees": [Tree(**tree) for tree in stored["trees"]]})
+            found = _built(stored)
             sound = kind == _FORMAT and _is_sound(found)
     except (AttributeError, KeyError, TypeError, ValueError):
         version, sound = _VERSION, False

@@ -8,6 +8,7 @@ import polars as pl
 
 from isobole.errors import InputError, choose, listed, require_at_least, unknown
 from isobole.notices import warn
+from isobole.numerics.jit import compile_ahead
 from isobole.numerics.nuts import CHAINS, Effort
 from isobole.numerics.tasks import Jobs
 from isobole.options import About
@@ -81,6 +82,8 @@ def synergies_of(
     numbers: Numbers | None = None,
 ) -> Synergies:
     efforts = _efforts(testing.method, testing.draws, thorough=model.paper or testing.bayes_factor)
+    if efforts:
+        compile_ahead("analysis", jobs)
     quality = quality_of(screen, None, jobs)
     wells, grouped, broken = _scored(screen)
     if testing.is_wanted:

@@ -11,7 +11,7 @@ import numpy as np
 
 from isobole.numerics.arrays import Floats, Integers
 from isobole.numerics.chain_lanes import WIDTH, Lanes, Rows, exp, log, rows, spread, where
-from isobole.numerics.jit import kernel, lean
+from isobole.numerics.jit import as_int, kernel, lean
 from isobole.numerics.nuts_kernels import Metric, Trace, nuts_for
 from isobole.synergy.field_kernels import (
     LN10,
@@ -219,7 +219,7 @@ def _field(
     field = half + n1 * n2
     inverse_length, alpha = exp(-scalars[LENGTH]), exp(scalars[ALPHA])
     amplitude = exp(scalars[AMPLITUDE])
-    factorise(target.kernel, target.x, 0, n1, (amplitude, inverse_length, alpha), left)
+    factorise(target.kernel, target.x, as_int(0), n1, (amplitude, inverse_length, alpha), left)
     factorise(target.kernel, target.x, target.doses1, n2, (spread(1), inverse_length, alpha), right)
     colour(left, right, white, n1, n2, half, field)
     return left, right, half, field

@@ -16,6 +16,7 @@ from isobole.models.dose_aware.posterior import DoseAwarePosterior
 from isobole.models.mechanisms import Mechanisms, numbered
 from isobole.models.protocol import Posterior
 from isobole.numerics.arrays import Floats
+from isobole.numerics.jit import compile_ahead
 from isobole.numerics.random import stream
 from isobole.numerics.tasks import Jobs, run_tasks, tracked
 
@@ -40,6 +41,7 @@ class DoseAware:
     def fit(
         self, wells: pl.DataFrame, *, seed: int, jobs: Jobs, start: Posterior | None
     ) -> DoseAwarePosterior:
+        compile_ahead("fit", jobs)
         return self._fit_viability(wells, seed, jobs, start).fit_synergy(jobs)
 
     def _fit_viability(

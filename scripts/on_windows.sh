@@ -36,6 +36,9 @@ if ! cmp --silent "$root/constraints.txt" "$home/constraints.txt"; then
         >"$home/forwarder.def"
     x86_64-w64-mingw32-ld -shared -e 0 "$home/forwarder.def" \
         -o "$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll"
+    # Dask would wait for ever for Windows's clock to give one time twice, which Wine's never does.
+    sed -i 's/^if WINDOWS and sys.version_info < (3, 13):/if False:/' \
+        "$home/python/Lib/site-packages/distributed/metrics.py"
     cp "$root/constraints.txt" "$home/constraints.txt"
 fi
 install --no-deps "$wheel"

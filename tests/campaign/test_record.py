@@ -1,7 +1,6 @@
 """A record that means what it says."""
 
 import shutil
-from pathlib import Path
 
 import polars as pl
 import pytest
@@ -123,11 +122,13 @@ def test_a_keep_belongs_to_its_read(start, run):
 
 
 def test_a_round_whose_folder_cannot_be_moved_is_said_to_be_recorded(small, monkeypatch):
-    def refused(*_):
-        raise PermissionError(13, "Access is denied")
+    def refused(source, target):
+        if source.is_dir():
+            raise PermissionError(13, "Access is denied")
+        source.replace(target)
 
     with monkeypatch.context() as locked:
-        locked.setattr(Path, "rename", refused)
+        locked.setattr("isobole.campaign.store.move", refused)
         plan = small.plan()
         assert "is on record" in str(plan.notices[-1])
         small.add(refilled="all")

@@ -1,4 +1,4 @@
-"""`Campaign`: a running screen in a folder. What fits a model is imported only where it is used."""
+"""`Campaign`: a running screen in a folder. Readers and models are imported where they are used."""
 
 import datetime
 import inspect
@@ -11,21 +11,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 import polars as pl
 
-from isobole.campaign import arrivals, bench_files, corrections, earlier_screens, library, undoing
+from isobole.campaign import bench_files, corrections, library, undoing
 from isobole.campaign.changes import Outcome, make_change, opened_for
 from isobole.campaign.corrections import Amendment
-from isobole.campaign.inputs import Files, Sheet, files_to_add, own_sheet, registered, screen_files
 from isobole.campaign.measured import Measured
 from isobole.campaign.progress import Status, status_of
 from isobole.campaign.record import Record
 from isobole.campaign.requests import RoundRequest
 from isobole.campaign.settings import SETTINGS_FILE, Settings
-from isobole.campaign.sheets import TEMPLATES
 from isobole.campaign.store import Change, changing
 from isobole.errors import InputError, require_at_least
-from isobole.io.options import FilePath, ReadOptions, as_list, several
-from isobole.io.read import files_in
-from isobole.io.write import replacing
+from isobole.io.options import FilePath, Files, ReadOptions, as_list, several
 from isobole.notices import note
 from isobole.numerics.tasks import Jobs
 from isobole.options import About, OwnSeed, verb
@@ -40,8 +36,8 @@ R = TypeVar("R")
 
 Names = str | Sequence[str]
 Folder = Annotated[FilePath, About("The campaign's folder.", "DIR", typed=Path)]
-Drugs = Annotated[Sheet | None, About("A drug sheet.", "FILE", typed=Path)]
-Samples = Annotated[Sheet | None, About("A sample sheet.", "FILE", typed=Path)]
+Drugs = Annotated[Frame | FilePath | None, About("A drug sheet.", "FILE", typed=Path)]
+Samples = Annotated[Frame | FilePath | None, About("A sample sheet.", "FILE", typed=Path)]
 
 
 def _names(text: str, metavar: str = "NAME") -> About:
@@ -91,6 +87,8 @@ class Campaign:
         ] = None,
     ) -> Self:
         """Start a campaign. What is not given is the folder's file of that name."""
+        from isobole.campaign.inputs import own_sheet, registered
+
         folder = Path(folder)
         sheets = [own_sheet(folder, *given) for given in (("drugs", drugs), ("samples", samples))]
         own = folder / SETTINGS_FILE
@@ -113,6 +111,9 @@ class Campaign:
     @staticmethod
     def write_templates(folder: FilePath) -> list[Path]:
         """Example sheets and the commented settings, except where the folder has them already."""
+        from isobole.campaign.sheets import TEMPLATES
+        from isobole.io.write import replacing
+
         texts = TEMPLATES | {SETTINGS_FILE: Settings().as_toml()}
         new = [Path(folder, name) for name in texts if not Path(folder, name).exists()]
         for path in new:
@@ -164,6 +165,9 @@ class Campaign:
         read_options: ReadOptions,
     ) -> Outcome:
         """Add reader files and run reports, later drugs and samples, or an earlier `screen`."""
+        from isobole.campaign import arrivals, earlier_screens
+        from isobole.campaign.inputs import files_to_add, registered, screen_files
+
         reading = {name: value for name, value in vars(read_options).items() if value}
         paths = files_to_add(files)
         if not (paths or refilled) and drugs is None and samples is None and screen is None:
@@ -182,7 +186,7 @@ class Campaign:
             lines += library.refill(change, record, several(refilled))
             if screen is not None:
                 with TemporaryDirectory() as scratch:
-                    saved = list(files_in(screen_files(self.folder, screen, Path(scratch))))
+                    saved = screen_files(self.folder, screen, Path(scratch))
                     lines += earlier_screens.import_screen(change, record, saved, reading)
             arriving = arrivals.Arrivals(change, record, assigned, read_options)
             lines += arriving.take(

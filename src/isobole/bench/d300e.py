@@ -13,11 +13,11 @@ from isobole.bench.mixing import liquid_names
 from isobole.bench.protocol import FREE, Papers, Reports, Task
 from isobole.bench.setup import Setup
 from isobole.bench.solvents import DMSO, is_aqueous
-from isobole.bench.transfers import BACKFILL, COLUMNS, PLACE, Supplies, drug_transfers, plain
+from isobole.bench.transfers import BACKFILL, COLUMNS, Supplies, drug_transfers, plain
 from isobole.errors import InputError, listed
 from isobole.notices import warn
 from isobole.wells.addresses import PLATE_FORMATS
-from isobole.wells.schema import EMPTY
+from isobole.wells.schema import EMPTY, PLACE
 from isobole.wells.units import MICROGRAMS_PER_ML, MICROMOLAR
 
 CASSETTES = "cassettes.csv"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from isobole.bench.transfers import BACKFILL, PLACE
+from isobole.bench.transfers import BACKFILL
 from isobole.errors import InputError, listed
 from isobole.io.cells.numbers import with_numbers
 from isobole.io.cells.opening import HDF5, open_sheets, reading, signature
@@ -15,6 +15,7 @@ from isobole.io.tools.dispensers import BACKFILL_FLUID
 from isobole.notices import note
 from isobole.wells.addresses import standard_wells
 from isobole.wells.checks import LINE, refuse
+from isobole.wells.schema import PLACE
 
 SOURCE, BACKFILLED = "D300e", " normalization"
 """A planned transfer's `source_plate`. Its `source_well` is the fluid, and a backfill ends so."""

@@ -19,11 +19,11 @@ from isobole.bench.protocol import (
 from isobole.bench.setup import Setup
 from isobole.bench.solvents import DMSO, is_aqueous
 from isobole.bench.sources import Labware, label, source_plates, source_task, with_sources
-from isobole.bench.transfers import COLUMNS, PLACE, Supplies, backfilled, crossed, drug_transfers
+from isobole.bench.transfers import COLUMNS, Supplies, backfilled, crossed, drug_transfers
 from isobole.errors import InputError, listed
 from isobole.notices import note, warn
 from isobole.wells.addresses import PLATE_FORMATS, PlateFormat, rows_and_columns
-from isobole.wells.schema import TREATED
+from isobole.wells.schema import PLACE, TREATED
 
 PICK_LIST = "pick_list.csv"
 

@@ -21,14 +21,13 @@ from isobole.bench.transfers import (
     BACKFILL,
     COLUMNS,
     KILLER,
-    PLACE,
     ROWS,
     Supplies,
     crossed,
     drug_transfers,
 )
 from isobole.errors import InputError
-from isobole.wells.schema import POSITIVE
+from isobole.wells.schema import PLACE, POSITIVE
 
 STEPS = "steps.csv"
 

@@ -11,10 +11,11 @@ import polars as pl
 from isobole.bench.dosing import Drug
 from isobole.bench.mixing import liquid_names
 from isobole.bench.protocol import Task
-from isobole.bench.transfers import COLUMNS, PLACE, Supplies
+from isobole.bench.transfers import COLUMNS, Supplies
 from isobole.errors import InputError, listed
 from isobole.remedies import Option
 from isobole.wells.addresses import PlateFormat, well_name
+from isobole.wells.schema import PLACE
 
 
 class Labware(NamedTuple):

@@ -8,7 +8,7 @@ import polars as pl
 
 from isobole.bench.dosing import Dosing, check_levels, dmso_volume
 from isobole.bench.setup import Setup
-from isobole.wells.schema import EMPTY, POSITIVE
+from isobole.wells.schema import EMPTY, PLACE, POSITIVE
 
 BACKFILL, KILLER = 0, 3
 """The `slot` of the solvent and of the positive control. Slots 1 and 2 are the well's drugs."""
@@ -17,7 +17,6 @@ COLUMNS = (
     *("plate", "well", "slot", "drug", "dose", "unit", "lot", "solvent"),
     *("concentration", "dilution", "volume", "source_plate", "source_well", "prepared"),
 )
-PLACE = ["plate", "well"]
 ROWS, ACROSS = "ROWS", "COLUMNS"
 """The sides of a crossed plate: what is the same along a row, and what down a column."""
 

@@ -3,10 +3,7 @@
 import polars as pl
 
 from isobole.bench.layouts import REFERENCE
-from isobole.campaign.measured import (
-    COMBINATIONS,
-    Measured,
-)
+from isobole.campaign.measured import COMBINATIONS, Measured
 
 FEWEST_SCORED = 20
 

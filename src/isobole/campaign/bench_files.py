@@ -6,13 +6,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from isobole.bench.paperwork import files_of_round, write_round
-from isobole.campaign.dispensing import PLACE
 from isobole.campaign.measured import Measured
 from isobole.campaign.record import Record
 from isobole.campaign.settings import Settings
 from isobole.campaign.store import Change, digest, round_folder
-from isobole.wells.schema import EMPTY
+from isobole.wells.schema import EMPTY, PLACE
 
 
 def off_the_list(measured: Measured) -> pl.DataFrame:
@@ -37,9 +35,12 @@ def off_the_list(measured: Measured) -> pl.DataFrame:
 
 def outdated(measured: Measured) -> Iterator[tuple[int, pl.DataFrame]]:
     """The rounds, not yet all read, whose files leave out other wells than they should."""
-    record, off = measured.record, off_the_list(measured)
+    record = measured.record
+    if (unread := record.plates.filter(pl.col("digest").is_null())).is_empty():
+        return
+    off = off_the_list(measured)
     written = dict(record.always("paperwork").select("round", "left_out").iter_rows())
-    for number in record.plates.filter(pl.col("digest").is_null())["round"].unique().sort():
+    for number in unread["round"].unique().sort():
         if _name_of(own := off.filter(round=number)) != written.get(number, ""):
             yield number, own
 
@@ -48,6 +49,8 @@ def rewrite(change: Change, measured: Measured) -> list[str]:
     """The files that are replaced are kept in an archive, since the lab may have edited them."""
     record, lines = measured.record, []
     for number, off in outdated(measured):
+        from isobole.bench.paperwork import files_of_round, write_round
+
         about = record["rounds"].filter(round=number).row(0, named=True)
         wells, transfers = record.stored(about["wells"]), record.stored(about["transfers"])
         settings = _settings_at(record, about["change"])

@@ -1,7 +1,7 @@
 """Making one change to a campaign: recording it, and all that must follow from it."""
 
 import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from isobole.campaign.doubts import Finding
 from isobole.campaign.library import as_understood, changed_fields
 from isobole.campaign.measured import PENDING, WELL_COLUMNS, Measured
 from isobole.campaign.record import Record
-from isobole.campaign.store import Change, changing
+from isobole.campaign.store import Change, changing, read_stored
 from isobole.campaign.upgrading import say_what_undo_now_means
 from isobole.errors import listed
 from isobole.notices import Noted, warn
@@ -50,7 +50,7 @@ class Outcome(Noted):
 
 
 def opened_for(change: Change) -> Record:
-    record = Record(change.folder, change.before)
+    record = Record(change.folder, change.before, change.shared)
     say_what_undo_now_means(record)
     return record
 
@@ -77,8 +77,7 @@ def make_change(
             measured.with_findings(Record.so_far(change))
             plates = measured.plates.filter(pl.col("plate").is_in(touched))
             plates = plates.select("plate", "sample", "state", "z_prime", "reason")
-            rounds = measured.plates.join(plates, "plate", "semi")["round"].implode()
-            near = set(measured.plates.filter(pl.col("round").is_in(rounds))["plate"])
+            near = set(_in_rounds_of(measured.record, touched)["plate"])
             findings = [
                 one
                 for one in open_findings(measured)
@@ -105,10 +104,22 @@ def _touched(before: Record, after: Record, number: int) -> set[str]:
     changed = after.plates.join(before.plates, state, "anti", nulls_equal=True)["plate"]
     reports = set(before["dispensed"]["transfers"]) - set(after["dispensed"]["transfers"])
     reports |= set(after["dispensed"].filter(change=number)["transfers"])
-    return {
-        *changed,
-        *(plate for name in reports for plate in after.stored(name)["plate"].unique()),
-    }
+    touched = {*changed, *_plates_in(after, reports)}
+    near = _in_rounds_of(after, touched)
+    if not touched or near["digest"].count():
+        return touched
+    # An undo may leave a round with no read or report, and so with nothing to check.
+    reported = _plates_in(after, after["dispensed"]["transfers"])
+    return set() if reported.isdisjoint(near["plate"]) else touched
+
+
+def _in_rounds_of(record: Record, plates: Collection[str]) -> pl.DataFrame:
+    return record.plates.filter(pl.col("plate").is_in(plates).any().over("round"))
+
+
+def _plates_in(record: Record, reports: Iterable[str]) -> set[str]:
+    tables = (read_stored(record.folder, name, ["plate"]) for name in reports)
+    return {plate for table in tables for plate in table["plate"].unique()}
 
 
 def _check_for_faults(change: Change, measured: Measured, plates: Collection[str]) -> None:

@@ -2,9 +2,7 @@
 
 import polars as pl
 
-from isobole.campaign.measured import (
-    Measured,
-)
+from isobole.campaign.measured import Measured
 from isobole.campaign.record import Record
 from isobole.wells.schema import TREATMENTS
 
@@ -12,14 +10,10 @@ _PAIR = ["drug1", "drug2"]
 
 
 def condition_counts(measured: Measured) -> dict[str, int]:
-    done, both = (
-        _in_library(wells, measured.record).height
-        for wells in (
-            measured.usable,
-            pl.concat([measured.usable, measured.pending], how="diagonal"),
-        )
-    )
     record = measured.record
+    seen = _in_library(measured.usable, record)
+    done = len(seen)
+    both = done + len(_in_library(measured.pending, record).join(seen, seen.columns, "anti"))
     sizes = dict(_active(record).select("drug", pl.col("doses").list.len()).iter_rows())
     pairs = (sum(sizes.values()) ** 2 - sum(size**2 for size in sizes.values())) // 2
     if anchors := record.constraints.anchors:

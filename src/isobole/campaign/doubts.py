@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from isobole.campaign.dispensing import PLACE, Dispensed
+from isobole.campaign.dispensing import Dispensed
 from isobole.campaign.identity import Match, misplaced_reads
-from isobole.campaign.record import ROTATE, Record
+from isobole.campaign.record import DAY_ZERO, ROTATE, Record
 from isobole.errors import listed
 from isobole.remedies import Command
+from isobole.wells.schema import EMPTY, PLACE
 
 ROTATION, SWAP = "rotated", "swapped"
 OF_DISPENSING = ("not-dispensed", "stopped-dispense", "double-dose", "wrong-source")
@@ -32,7 +33,7 @@ class Finding(NamedTuple):
 
 def doubts(record: Record, wells: pl.DataFrame, dispensed: Dispensed) -> list[Finding]:
     """`wells` are all the campaign's. Excluding what is in doubt settles it too."""
-    live = wells.filter(pl.col("excluded").is_null(), pl.col("role") != "empty")
+    live = wells.filter(pl.col("excluded").is_null(), pl.col("role") != EMPTY)
     plates = record.plates.filter(~pl.col("cancelled")).join(live, "plate", "semi")
     about = {plate["plate"]: plate for plate in plates.iter_rows(named=True)}
     deviations = dispensed.deviations.join(wells.drop_nulls("excluded"), PLACE, "anti")
@@ -161,7 +162,7 @@ def _dispensing_finding(record: Record, plate: dict[str, Any], kind: str, detail
 
 def _of_timing(record: Record, plates: dict[str, dict[str, Any]]) -> Iterator[Finding]:
     for name, plate in plates.items():
-        if not plate["digest"] or plate["chosen"] or plate["kept"] or plate["kind"] == "day-0":
+        if not plate["digest"] or plate["chosen"] or plate["kept"] or plate["kind"] == DAY_ZERO:
             continue
         due = f"{plate['exposure_hours']:g} h"
         if plate["on_time"] is False:

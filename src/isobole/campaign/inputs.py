@@ -1,6 +1,5 @@
 """The sheets and screens that `init` and `add` are given, as files that a campaign can keep."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,7 +10,7 @@ from isobole.campaign import library
 from isobole.campaign.measured import Measured
 from isobole.campaign.store import RECORD_FILE, Change, is_campaign, load
 from isobole.errors import InputError, listed
-from isobole.io.options import FilePath, as_list
+from isobole.io.options import FilePath, Files, as_list
 from isobole.io.read import files_in
 from isobole.io.write import write_table
 from isobole.notices import warn
@@ -19,11 +18,8 @@ from isobole.remedies import Command, Option
 from isobole.wells.checks import as_polars
 from isobole.wells.schema import Frame
 
-Sheet = Frame | FilePath
-Files = FilePath | Sequence[FilePath]
 
-
-def own_sheet(folder: Path, kind: str, given: Sheet | None) -> Sheet:
+def own_sheet(folder: Path, kind: str, given: Frame | FilePath | None) -> Frame | FilePath:
     if given is not None:
         return given
     if not (path := folder / f"{kind}.csv").is_file():
@@ -50,7 +46,10 @@ def _as_files(given: Any, scratch: Path) -> Any:
 
 
 def registered(
-    change: Change, drugs: Sheet | None, samples: Sheet | None, decimal: str | None
+    change: Change,
+    drugs: Frame | FilePath | None,
+    samples: Frame | FilePath | None,
+    decimal: str | None,
 ) -> list[str]:
     lines = []
     with TemporaryDirectory() as scratch:
@@ -71,7 +70,7 @@ def files_to_add(files: Files) -> list[Path]:
     return list(files_in(files)) if files else []
 
 
-def screen_files(folder: Path, screen: Frame | Files, scratch: Path) -> list[FilePath]:
+def screen_files(folder: Path, screen: Frame | Files, scratch: Path) -> list[Path]:
     """Another campaign comes as a table of its wells, with their exposure."""
     files = []
     for number, given in enumerate(as_list(screen), 1):
@@ -84,4 +83,4 @@ def screen_files(folder: Path, screen: Frame | Files, scratch: Path) -> list[Fil
         hours = other.record.settings.plate.exposure_hours
         wells = other.table().with_columns(duration=pl.lit(f"{hours:g} h"))
         files.append(_as_files(wells, scratch / f"campaign-{number}.parquet"))
-    return files
+    return list(files_in(files))

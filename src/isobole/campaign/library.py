@@ -11,11 +11,9 @@ import polars as pl
 
 from isobole.campaign.entries import REFILLED, RETIRED, WITHOUT, Entry
 from isobole.campaign.record import Record
-from isobole.campaign.sheets import read_drugs, read_samples
 from isobole.campaign.store import Change
 from isobole.errors import InputError, listed, located
 from isobole.io import limits
-from isobole.io.tables.headers import key
 from isobole.notices import warn
 from isobole.remedies import Option
 from isobole.wells.levels import LEVEL_RATIO
@@ -35,6 +33,8 @@ _PREFIXED = {MICROMOLAR: ("nM", "mM"), MICROGRAMS_PER_ML: ("ng/mL", "mg/mL")}
 
 def register(change: Change, kind: str, path: Path, decimal: str | None = None) -> list[str]:
     """A sheet of drugs or of samples. It changes only what it gives."""
+    from isobole.campaign.sheets import read_drugs, read_samples  # `status` needs no readers.
+
     before = Record.so_far(change)
     if kind == "drug":
         rows = read_drugs(path, before.entries(kind).by_name, before.drug_names, decimal)
@@ -110,6 +110,8 @@ def check_source_wells(record: Record) -> None:
 
 
 def _point_out_alike(kind: str, names: Iterable[str], given: Iterable[str]) -> None:
+    from isobole.io.tables.headers import key
+
     alike = defaultdict(list)
     for name in names:
         alike[key(name)].append(name)

@@ -2,7 +2,7 @@
 
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
@@ -11,7 +11,7 @@ from isobole.bench.transfers import KILLER
 from isobole.campaign.account import history_of, reading_of
 from isobole.campaign.dispensing import Dispensed
 from isobole.campaign.doubts import ROTATION, SWAP, Finding, doubts
-from isobole.campaign.record import Record
+from isobole.campaign.record import DAY_ZERO, Record
 from isobole.campaign.store import load
 from isobole.campaign.upgrading import say_what_undo_now_means
 from isobole.errors import InputError, listed
@@ -20,14 +20,16 @@ from isobole.io.scales import SCALE, STANDARD
 from isobole.notices import collected, note, warn
 from isobole.quality.controls import GOOD_Z_PRIME, KEPT, described_wells, judged_plates
 from isobole.remedies import Command
-from isobole.screen.screen import Defaults, Screen
 from isobole.wells.levels import dose_levels, treatments_of
 from isobole.wells.names import fold, folded
 from isobole.wells.normalisation import normalise
-from isobole.wells.schema import CONDITION, EMPTY, NEGATIVE, POSITIVE, SAMPLE_ROLE, TREATED
+from isobole.wells.schema import CONDITION, EMPTY, NEGATIVE, PLACE, POSITIVE, SAMPLE_ROLE, TREATED
+
+if TYPE_CHECKING:
+    from isobole.screen.screen import Screen
 
 COMBINATIONS, SINGLE_AGENTS, CONFIRMATION = "combinations", "single-agents", "confirmation"
-VEHICLE, DAY_ZERO = "vehicle", "day-0"
+VEHICLE = "vehicle"
 PENDING, MEASURED, FAILED, ROTATED = "pending", "measured", "failed", "looks rotated"
 EXCLUDED, CANCELLED, SWAPPED, IN_DOUBT = "excluded", "cancelled", "looks swapped", "in doubt"
 HELD = (ROTATED, SWAPPED, IN_DOUBT)
@@ -36,10 +38,9 @@ HELD = (ROTATED, SWAPPED, IN_DOUBT)
 _HELD_FOR = {ROTATION: ROTATED, SWAP: SWAPPED}
 _SLOTS = ("1", "2", "_meant1", "_meant2")
 """A well that is in no transfer report also answers to the drugs that it was meant to get."""
-_PLACE = ["plate", "well"]
 _WELLS = {
     **dict.fromkeys((*CONDITION, "unit1", "unit2", "viability"), pl.String),
-    **dict.fromkeys((*_PLACE, "role", "signal", "round", "batch", "block", "replicate"), pl.String),
+    **dict.fromkeys((*PLACE, "role", "signal", "round", "batch", "block", "replicate"), pl.String),
     **dict.fromkeys(("dose1", "dose2", "viability", "signal"), pl.Float64),
     "round": pl.Int64,
 }
@@ -51,6 +52,7 @@ _OWN = {
     "corrected": pl.Boolean,
 }
 _SCHEMA = pl.Schema(_WELLS | _OWN)
+_OF_WELLS = ("plates", "reads", "decisions", "dispensed", "imports", "drugs", "samples")
 _MOST_LEVELS, _STEPS_A_DECADE = 40, 6
 
 WELL_COLUMNS = list(_WELLS)
@@ -74,7 +76,9 @@ class Measured:
 
     @cached_property
     def dispensed(self) -> Dispensed:
-        return Dispensed(self.record)
+        return self.record.once(
+            partial(Dispensed, self.record), "dispensed", ["dispensed", "plates"]
+        )
 
     @cached_property
     def doubts(self) -> list[Finding]:
@@ -83,30 +87,23 @@ class Measured:
     @cached_property
     def everything(self) -> pl.DataFrame:
         """Every planned or imported well, with `excluded`: the change that did so, or null."""
+        wells = self.record.once(self._every_well, "wells", _OF_WELLS)
+        rules = self.record["exclusions"].iter_rows(named=True)
+        excluded = [pl.when(covered_by(rule)).then(rule["change"]) for rule in rules]
+        return wells.with_columns(excluded=pl.coalesce(*excluded, pl.lit(None, pl.Int64)))
+
+    def _every_well(self) -> pl.DataFrame:
         imports = self.record["imports"].select("change", "wells").iter_rows()
         parts = [self.record.stored(name).with_columns(change=n, arrived=n) for n, name in imports]
         if len(self.record.plates):
             parts.insert(0, self._planned())
-        wells = pl.concat([_SCHEMA.to_frame(), *parts], how="diagonal_relaxed").select(
-            list(_SCHEMA)
-        )
-        named = {name: self.record.drug_names.get(fold(name), name) for name in _drugs_in(wells)}
-        samples = dict(self.record.samples.select(folded("sample"), name="sample").iter_rows())
-        wells = wells.with_columns(
-            pl.col("drug1", "drug2").replace(named),
-            pl.col("sample").replace(
-                {n: samples.get(fold(n), n) for n in wells["sample"].unique()}
-            ),
-        )
-        rules = self.record["exclusions"].iter_rows(named=True)
-        excluded = [pl.when(covered_by(rule)).then(rule["change"]) for rule in rules]
+        wells = pl.concat([_SCHEMA.to_frame(), *parts], how="diagonal_relaxed")
+        samples = {fold(name): name for name in self.record.samples["sample"]}
+        names = [_respelled(wells[slot], self.record.drug_names) for slot in ("drug1", "drug2")]
+        names.append(_respelled(wells["sample"], samples))
         roles = dict(self.record.samples.select("sample", "role").iter_rows())
-        return wells.with_columns(
-            pl.col("sample")
-            .replace_strict(roles, default=None, return_dtype=pl.String)
-            .alias(SAMPLE_ROLE),
-            excluded=pl.coalesce(*excluded, pl.lit(None, pl.Int64)),
-        )
+        role = pl.col("sample").replace_strict(roles, default=None, return_dtype=pl.String)
+        return wells[list(_SCHEMA)].with_columns(names).with_columns(role.alias(SAMPLE_ROLE))
 
     @cached_property
     def read(self) -> pl.DataFrame:
@@ -185,8 +182,10 @@ class Measured:
         return self._on_plates(wells, PENDING, *HELD)
 
     @cached_property
-    def screen(self) -> Screen:
+    def screen(self) -> "Screen":
         """Failed plates are in it, to be left out or kept as in any other screen."""
+        from isobole.screen.screen import Defaults, Screen
+
         wells = _with_few_levels(self._on_plates(self.read, MEASURED, FAILED))
         kept = pl.col("plate").is_in(self.plates.filter("kept")["plate"].to_list()).fill_null(False)
         more = ("dmso_percent", SAMPLE_ROLE, kept.alias(KEPT), pl.lit(str(STANDARD)).alias(SCALE))
@@ -225,28 +224,28 @@ class Measured:
     def _planned(self) -> pl.DataFrame:
         record = self.record
         wells = pl.concat(map(record.stored, record["rounds"]["wells"]))
-        plates = record.plates.select(
-            "plate", "change", "round", "kind", "date", "turned", "arrived"
-        )
+        plates = record.plates.select("plate", "change", "round", "kind", "date", "arrived")
         wells = wells.join(plates, "plate", maintain_order="left").with_columns(corrected=False)
-        in_use = record.plates.drop_nulls("digest").select("plate", "digest", "signals")
-        if len(in_use):
-            signals = pl.concat(map(record.stored, in_use["signals"].unique().sort()))
-            # A read that was moved is stored under the plate that it came as.
-            signals = (
-                signals.drop("plate").join(in_use, "digest").unique(["plate", "row", "column"])
-            )
-            seen_at = (
-                pl.when("turned").then(side.max().over("plate") + 1 - side).otherwise(side)
-                for side in (pl.col("row"), pl.col("column"))
-            )
-            place = ["plate", "row", "column"]
-            found = wells.select("plate", *seen_at).join(
-                signals, place, "left", maintain_order="left"
-            )
-            wells = wells.with_columns(found["signal"])
+        if record.plates["digest"].count():
+            wells = wells.with_columns(signal=_signals(record, wells))
         deviations = self.dispensed.deviations.filter((pl.col("share") - 1).abs() > 1e-6)
         return _as_dispensed(wells, deviations, record) if len(deviations) else wells
+
+
+def _signals(record: Record, wells: pl.DataFrame) -> pl.Series:
+    """For all the wells of all plates, in order. A read that was moved is known by its digest."""
+    plates = wells.group_by("plate", maintain_order=True).agg(pl.len(), width=pl.max("column"))
+    plates = plates.with_columns(start=pl.col("len").cum_sum() - pl.col("len"))
+    in_use = record.plates.select("plate", "digest", "signals", "turned").join(plates, "plate")
+    stored = pl.concat(map(record.stored, in_use["signals"].drop_nulls().unique()))
+    row, column, size, width = pl.col("row"), pl.col("column"), pl.col("len"), pl.col("width")
+    place = (row - 1) * width + column - 1
+    found = stored.join(in_use.drop("plate", "signals"), "digest").select(
+        "signal", at=pl.col("start") + pl.when("turned").then(size - 1 - place).otherwise(place)
+    )
+    return pl.repeat(None, len(wells), dtype=pl.Float64, eager=True).scatter(
+        found["at"], found["signal"]
+    )
 
 
 def covered_by(rule: dict[str, Any]) -> pl.Expr:
@@ -265,18 +264,20 @@ def covered_by(rule: dict[str, Any]) -> pl.Expr:
     return pl.all_horizontal(tests).fill_null(False)
 
 
-def _drugs_in(wells: pl.DataFrame) -> list[str]:
-    return pl.concat([wells["drug1"].unique(), wells["drug2"].unique()]).drop_nulls().to_list()
+def _respelled(names: pl.Series, known: dict[str, str]) -> pl.Series:
+    spelled = ((name, known.get(fold(name), name)) for name in names.unique().drop_nulls())
+    changed = {name: own for name, own in spelled if own != name}
+    return names.replace(changed) if changed else names
 
 
 def _as_dispensed(wells: pl.DataFrame, deviations: pl.DataFrame, record: Record) -> pl.DataFrame:
     share, slot = pl.col("share"), pl.col("slot")
-    short = deviations.group_by(_PLACE).agg(
+    short = deviations.group_by(PLACE).agg(
         *(share.filter(slot == n).first().alias(f"share{n}") for n in (1, 2, KILLER)),
         missing=pl.any("missing"),
         lost=record.settings.percent((dmso_volume() * (1 - share)).sum()),
     )
-    wells = wells.join(short, _PLACE, "left", maintain_order="left").with_columns(
+    wells = wells.join(short, PLACE, "left", maintain_order="left").with_columns(
         *(
             (pl.col(f"dose{n}") * pl.col(f"share{n}").fill_null(1.0)).round_sig_figs(12)
             for n in "12"

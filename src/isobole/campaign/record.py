@@ -2,10 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cache, cached_property, partial
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import polars as pl
 
@@ -17,30 +17,43 @@ from isobole.design.constraints import Constraints
 from isobole.errors import InputError, located, unknown
 from isobole.wells.names import fold, folded
 
+T = TypeVar("T")
+
 CANCEL, ROTATE, KEEP, USE_READ, MOVE = "cancel", "rotate", "keep", "use-read", "move"
 ACCEPT = "accept"
 """The decision to take a plate's doses as its transfer reports have them."""
+
+DAY_ZERO = "day-0"
+"""The kind of round whose plates are read at dosing."""
 
 _LEAVE_THE_DATA_ALONE = ["plan", "report", "cancel", "retire", "undo"]
 _ON_TIME = 0.1  # The share of the exposure by which a read may be early or late.
 
 
 class Record:
-    def __init__(self, folder: Path, tables: Rows) -> None:
-        self.folder, self._tables = folder, tables
+    def __init__(self, folder: Path, tables: Rows, shared: dict[object, Any] | None = None) -> None:
+        self.folder, self._tables, self._shared = folder, tables, {} if shared is None else shared
         self._undone = tables["undone"]["target"].to_list()
-        self.stored = cache(partial(read_stored, folder))
-        self._edits = cache(lambda kind: list(edits_in(tables, kind)))
-        self._entries = cache(lambda kind: Entries(kind, self.edits(kind)))
 
     @classmethod
     def so_far(cls, change: Change) -> Self:
         """As it will be, if the change is committed as it stands."""
-        return cls(change.folder, change.so_far())
+        return cls(change.folder, change.so_far(), change.shared)
 
     def __getitem__(self, table: str) -> pl.DataFrame:
         """The rows that are in force."""
-        return self._tables[table].filter(~pl.col("change").is_in(self._undone))
+        rows = self._tables[table]
+        return rows.filter(~pl.col("change").is_in(self._undone)) if self._undone else rows
+
+    def once(self, make: Callable[[], T], name: object, tables: Iterable[str] = ()) -> T:
+        """What follows from these tables alone is worked out once for all records of a change."""
+        key = name, *(tuple(self[table]["change"].to_list()) for table in tables)
+        if key not in self._shared:
+            self._shared[key] = make()
+        return self._shared[key]
+
+    def stored(self, name: str) -> pl.DataFrame:
+        return self.once(lambda: read_stored(self.folder, name), name)
 
     def always(self, table: str) -> pl.DataFrame:
         """Undone rows too."""
@@ -76,15 +89,20 @@ class Record:
     def edits(self, kind: str) -> list[Edit]:
         """Of a `drug` or a `sample`."""
         undone = set(self._undone)
-        return [edit for edit in self._edits(kind) if edit.change not in undone]
+        return [edit for edit in self.every_edit(kind) if edit.change not in undone]
+
+    def every_edit(self, kind: str) -> list[Edit]:
+        """Undone ones too."""
+        name = kind, len(self._tables[f"{kind}s"])
+        return self.once(lambda: list(edits_in(self._tables, kind)), name)
 
     def entries(self, kind: str, *, until: int | None = None, as_it_was: bool = False) -> Entries:
         """Now, or before change `until`: without what was undone since, unless `as_it_was`."""
         if until is None:
-            return self._entries(kind)
+            return self.once(lambda: Entries(kind, self.edits(kind)), kind, [f"{kind}s"])
         undone = self._tables["undone"]
         gone = set((undone.filter(pl.col("change") < until) if as_it_was else undone)["target"])
-        edits = self._edits(kind)
+        edits = self.every_edit(kind)
         return Entries(kind, (e for e in edits if e.change < until and e.change not in gone))
 
     @cached_property
@@ -132,8 +150,8 @@ class Record:
     def constraints(self) -> Constraints:
         doses: dict[str, dict[float, bool]] = defaultdict(dict)
         for edit in self.edits("drug"):
-            if fold(edit.name) in self.drug_names:
-                doses[self.drug(edit.name)] |= dict.fromkeys(edit.given.get("doses", ()), False)
+            if "doses" in edit.given and fold(edit.name) in self.drug_names:
+                doses[self.drug(edit.name)] |= dict.fromkeys(edit.given["doses"], False)
         for drug, own in self.drugs.filter(~pl.col("retired")).select("drug", "doses").iter_rows():
             doses[drug] |= dict.fromkeys(own, True)
         return Constraints(
@@ -214,8 +232,8 @@ class Record:
         return kept.group_by("plate", "digest").agg(pl.max("kept_at"))
 
     def planned_wells(self, plate: str) -> pl.DataFrame:
-        rounds = self["rounds"].join(self["plates"].filter(plate=plate), "round", "semi")
-        return self.stored(rounds["wells"].item()).filter(plate=plate)
+        number = self["plates"].filter(plate=plate)["round"].item()
+        return self.stored(self["rounds"].filter(round=number)["wells"].item()).filter(plate=plate)
 
     def plate(self, name: str) -> str:
         return known_name("plate", name, self.plates["plate"])

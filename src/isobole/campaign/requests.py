@@ -5,13 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from isobole.campaign.measured import (
-    COMBINATIONS,
-    CONFIRMATION,
-    DAY_ZERO,
-    SINGLE_AGENTS,
-    VEHICLE,
-)
+from isobole.campaign.measured import COMBINATIONS, CONFIRMATION, SINGLE_AGENTS, VEHICLE
+from isobole.campaign.record import DAY_ZERO
 from isobole.design.protocol import PER_SAMPLE_HELP, STRATEGIES_HELP, WELLS_HELP, Strategy
 from isobole.errors import InputError, choose, require_at_least
 from isobole.io.options import FilePath
@@ -38,7 +33,13 @@ class RoundRequest(Fitting):
     wells: Annotated[int | None, About(WELLS_HELP, "N")] = None
     per_sample: Annotated[bool, About(PER_SAMPLE_HELP)] = False
     kind: Annotated[
-        str | None, About("combinations, single-agents, vehicle or day-0.", "NAME", "combinations")
+        str | None,
+        About(
+            "combinations, single-agents, vehicle or day-0.",
+            "NAME",
+            "combinations",
+            choices=(COMBINATIONS, SINGLE_AGENTS, VEHICLE, DAY_ZERO),
+        ),
     ] = None
     layout: Annotated[
         str | None, About("Any pair in any well, or rows crossed with columns.", "free|stamped")

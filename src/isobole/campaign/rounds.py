@@ -12,12 +12,7 @@ from isobole.campaign.advice import open_findings, plate_steps
 from isobole.campaign.budgets import Budget
 from isobole.campaign.designs import Design, Designer
 from isobole.campaign.entries import ONCE
-from isobole.campaign.measured import (
-    COMBINATIONS,
-    CONFIRMATION,
-    SINGLE_AGENTS,
-    Measured,
-)
+from isobole.campaign.measured import COMBINATIONS, CONFIRMATION, SINGLE_AGENTS, Measured
 from isobole.campaign.planning import Plan, record_round
 from isobole.campaign.ranking import Ranking
 from isobole.campaign.record import Record

@@ -5,12 +5,11 @@ from dataclasses import replace
 import polars as pl
 
 from isobole.campaign.bench_files import off_the_list
-from isobole.campaign.dispensing import PLACE
 from isobole.campaign.measured import EXCLUDED, FAILED, HELD, PENDING, WELL_COLUMNS, Measured
 from isobole.notices import collected
 from isobole.quality.plates import PlateQuality
 from isobole.wells.normalisation import normalise
-from isobole.wells.schema import EMPTY, NEGATIVE
+from isobole.wells.schema import EMPTY, NEGATIVE, PLACE
 
 
 def with_those_set_aside(checked: PlateQuality, measured: Measured) -> PlateQuality:

@@ -73,7 +73,7 @@ def round_folder(folder: Path, number: int) -> Path:
     return folder / "rounds" / f"round-{number:02}"
 
 
-def read_stored(folder: Path, name: str) -> pl.DataFrame:
+def read_stored(folder: Path, name: str, columns: list[str] | None = None) -> pl.DataFrame:
     path = folder / "tables" / f"{name}.parquet"
     with reading(path):
         data = path.read_bytes() if path.is_file() or is_too_long(path) else b""
@@ -82,7 +82,7 @@ def read_stored(folder: Path, name: str) -> pl.DataFrame:
                 "The file is missing or damaged. If the campaign is in a synced folder, wait until "
                 "that is up to date. Otherwise restore the file from a copy."
             )
-    return pl.read_parquet(data)
+    return pl.read_parquet(data, columns=columns)
 
 
 def missing_originals(folder: Path, inputs: pl.DataFrame) -> list[str]:
@@ -108,10 +108,14 @@ class Change:
         self.folder, self.before, self._database = folder, before, database
         self.number = len(before["changes"]) + 1
         self.staged: dict[int, str] = {}
+        self.shared: dict[object, Any] = {}
+        """What its records have worked out. See `Record.once`."""
+        self._added_to: set[str] = set()
 
     def add(self, table: str, **values: Any) -> None:
         row = [(values | {"change": self.number}).get(name) for name in _columns(table)]
         self._database.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+        self._added_to.add(table)
 
     def describe(self, verb: str, summary: str, options: Mapping[str, Any], settings: str) -> None:
         """A change that is never described is not committed."""
@@ -129,7 +133,8 @@ class Change:
 
     def so_far(self) -> Rows:
         """The record as it will be."""
-        return _read_tables(self._database)
+        added = {name: _read(self._database, name, self.number) for name in self._added_to}
+        return self.before | {name: self.before[name].vstack(own) for name, own in added.items()}
 
     def store(self, table: pl.DataFrame) -> str:
         buffer = io.BytesIO()
@@ -280,19 +285,18 @@ def _tables(folder: Path, database: sqlite3.Connection) -> Rows:
             "that it lacks again. Then move the copy out of the folder.",
             place=folder,
         )
-    tables = _read_tables(database)
+    tables = {table: _read(database, table) for table in TABLES}
     _publish(folder, _latest_staged(tables))
     return tables
 
 
-def _read_tables(database: sqlite3.Connection) -> Rows:
-    def rows(table: str) -> list[Any]:
-        if not (present := _present(database, table)):
-            return []
+def _read(database: sqlite3.Connection, table: str, since: int = 0) -> pl.DataFrame:
+    rows = []
+    if present := _present(database, table):
         columns = ", ".join(f'"{name}"' if name in present else "NULL" for name in _columns(table))
-        return database.execute(f"SELECT {columns} FROM {table} ORDER BY rowid").fetchall()
-
-    return {table: pl.DataFrame(rows(table), schema_of(table), orient="row") for table in TABLES}
+        query = f"SELECT {columns} FROM {table} WHERE change >= ? ORDER BY rowid"
+        rows = database.execute(query, [since]).fetchall()
+    return pl.DataFrame(rows, schema_of(table), orient="row")
 
 
 def _latest_staged(tables: Rows) -> dict[int, str]:

@@ -1,12 +1,12 @@
 """Taking a change back, or refusing because a later one depends on it."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import polars as pl
 
 from isobole.campaign.bench_files import off_the_list
-from isobole.campaign.dispensing import PLACE
-from isobole.campaign.entries import Entry
+from isobole.campaign.entries import REFILLED, Entry
 from isobole.campaign.library import changed_fields, check_source_wells, differences
 from isobole.campaign.measured import Measured, covered_by
 from isobole.campaign.record import ACCEPT, CANCEL, MOVE, USE_READ, Record
@@ -14,6 +14,7 @@ from isobole.campaign.store import Change
 from isobole.errors import InputError, listed, located
 from isobole.remedies import Command, Part
 from isobole.wells.names import fold
+from isobole.wells.schema import EMPTY, PLACE
 
 FOR_GOOD = {
     "init": "A campaign's start cannot be undone.",
@@ -72,8 +73,10 @@ def _refuse_if_needed(before: Measured, after: Measured, number: int) -> None:
 
 def _later_edits(before: Record, after: Record, kind: str, number: int) -> Iterator[int]:
     """Those left with nothing to edit, and those that would bring back what is being undone."""
-    without = after.entries(kind)
-    yield from (e.change for e in without.orphans if e not in before.entries(kind).orphans)
+    if all(edit.change != number or REFILLED in edit.given for edit in before.edits(kind)):
+        return
+    without, orphans = after.entries(kind), before.entries(kind).orphans
+    yield from (edit.change for edit in without.orphans if edit not in orphans)
     old, new = (before.entries(kind, until=n).by_name for n in (number, number + 1))
     for edit in after.edits(kind):
         name = fold(edit.name)
@@ -133,21 +136,26 @@ def _refuse_if_planned_with(before: Measured, after: Measured, number: int) -> N
 def _planned_with_undone(measured: Measured) -> Iterator[tuple[int, str, str, str]]:
     """`round, kind, name, plate` of wells in use that were made from an entry since undone."""
     record = measured.record
-    live = measured.everything.filter(pl.col("excluded").is_null(), pl.col("role") != "empty")
-    live = live.join(record.plates.filter(~pl.col("cancelled")), "plate", "semi")
-    for number, change in record["rounds"].select("round", "change").iter_rows():
-        undone = record.always("undone").filter(
-            pl.col("target") < change, pl.col("change") > change
-        )
-        for kind in _KINDS if len(undone) else ():
-            then = record.entries(kind, until=change, as_it_was=True).by_name
-            now, wells = record.entries(kind, until=change).by_name, live.filter(round=number)
-            used = pl.concat(
-                wells.select("plate", name=c) for c in wells.select(f"^{kind}.?$").columns
-            )
-            for plate, name in used.drop_nulls().unique().sort("name", "plate").iter_rows():
-                if fold(name) in then and not _same_wells(then[fold(name)], now.get(fold(name))):
-                    yield number, kind, name, plate
+    undone = {kind: _undone_entries(record, kind) for kind in _KINDS}
+    for (number, change), kind in product(record["rounds"]["round", "change"].rows(), _KINDS):
+        if not any(made < change < taken_back for made, taken_back in undone[kind]):
+            continue
+        then = record.entries(kind, until=change, as_it_was=True).by_name
+        now = record.entries(kind, until=change).by_name
+        wells = measured.everything.filter(
+            pl.col("excluded").is_null(), pl.col("role") != EMPTY, round=number
+        ).join(record.plates.filter(~pl.col("cancelled")), "plate", "semi")
+        used = wells.unpivot(pl.selectors.matches(f"^{kind}.?$"), index="plate").drop("variable")
+        for plate, name in used.drop_nulls().unique().sort("value", "plate").iter_rows():
+            if fold(name) in then and not _same_wells(then[fold(name)], now.get(fold(name))):
+                yield number, kind, name, plate
+
+
+def _undone_entries(record: Record, kind: str) -> set[tuple[int, int]]:
+    """Each undone change of a drug or a sample, with the change that undid it."""
+    undone_at = dict(record.always("undone")["target", "change"].rows())
+    edits = (edit for edit in record.every_edit(kind) if REFILLED not in edit.given)
+    return {(edit.change, undone_at[edit.change]) for edit in edits if edit.change in undone_at}
 
 
 def _same_wells(then: Entry, now: Entry | None) -> bool:
@@ -161,6 +169,8 @@ def _same_wells(then: Entry, now: Entry | None) -> bool:
 def _refuse_if_perhaps_not_dosed(before: Measured, after: Measured, number: int) -> None:
     record = before.record
     rewritten = record.always("paperwork").filter(pl.col("change") >= number)
+    if rewritten.is_empty():
+        return
     back = off_the_list(before).join(off_the_list(after), PLACE, "anti")
     back = back.join(rewritten, "round", "semi")
     back = back.join(after.everything.drop_nulls("excluded"), PLACE, "anti")

@@ -15,6 +15,7 @@ if TYPE_CHECKING:  # The command builds its options from this module, and must s
     from isobole.wells.schema import Frame
 
 FilePath = str | PathLike[str]
+Files = FilePath | Sequence[FilePath]
 
 _SCALES = (
     *("fraction-viability", "percent-viability", "fraction-inhibition", "percent-inhibition"),

@@ -8,6 +8,7 @@ SLOTS = (1, 2, 3)
 TREATMENTS = ("drug1", "dose1", "drug2", "dose2")
 CONDITION = ("sample", *TREATMENTS)
 MATRIX = ("sample", "drug1", "drug2")
+PLACE = ["plate", "well"]
 
 WELL_COLUMNS = (*CONDITION, "viability")
 PAIR_COLUMNS = (*MATRIX, "value")

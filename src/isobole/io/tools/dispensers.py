@@ -1,6 +1,7 @@
 """What a dispenser says it did: Tecan D300e and Echo reports."""
 
 import re
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -8,7 +9,7 @@ import polars as pl
 from isobole.errors import InputError
 from isobole.io.cells.numbers import with_numbers
 from isobole.io.cells.opening import open_sheets, reading
-from isobole.io.cells.sheets import Row, cells_of, filled
+from isobole.io.cells.sheets import Row, cells_of
 from isobole.io.options import FilePath, ReadOptions
 from isobole.io.parts import Origin, PlateMap
 from isobole.io.reading import account
@@ -83,7 +84,8 @@ def read_transfers(path: FilePath) -> pl.DataFrame:
     """
     with reading(path):
         rows = [row for sheet in open_sheets(Path(path)) for row in sheet.rows]
-        starts = [n for n, row in enumerate(rows) if "actualvolume" in map(key, row)]
+        spellings = {text for text in set(chain.from_iterable(rows)) if key(text) == "actualvolume"}
+        starts = [n for n, row in enumerate(rows) if not spellings.isdisjoint(row)]
         if not starts:
             raise InputError("There is no column Actual Volume. Give the Echo's transfer report.")
         ends = [*starts[1:], len(rows)]
@@ -91,7 +93,7 @@ def read_transfers(path: FilePath) -> pl.DataFrame:
 
 
 def _transfers(rows: list[Row], start: int, end: int) -> pl.DataFrame:
-    lines = [n for n in range(start + 1, end) if len(filled(rows[n])) > 2]
+    lines = [n for n in range(start + 1, end) if len(rows[n]) - rows[n].count("") > 2]
     cells = cells_of([rows[start], *(rows[n] for n in lines)]).slice(1)
     table = pl.DataFrame(dict(zip(rows[start], cells, strict=False)))
     table = table.with_columns(pl.Series(LINE, lines, pl.Int64) + 1)

@@ -49,7 +49,7 @@ def baseline(name: str) -> str:
             return f"`{_SIMPLEST[name]}` {command_cost(*arguments).cpu_seconds:.1f}"
         if arguments[1].endswith(".csv"):
             return f"reading {python_cost('-c', _ONLY_READ, arguments[1]).cpu_seconds:.1f}"
-    return f"start-up {python_cost('-c', 'import polars, pydantic, typer').cpu_seconds:.1f}"
+    return f"start-up {python_cost('-c', 'import click, polars, pydantic').cpu_seconds:.1f}"
 
 
 def three_sizes() -> None:

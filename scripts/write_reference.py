@@ -3,8 +3,6 @@
 import inspect
 from pathlib import Path
 
-import typer.main
-
 import isobole
 from isobole.api.opening import Opening
 from isobole.cli import application
@@ -29,7 +27,7 @@ def _rows(parameters) -> list[str]:
         names = [*parameter.opts, *parameter.secondary_opts]
         shown = " ".join([", ".join(names), parameter.metavar or ""]).strip()
         meaning = " ".join((parameter.help or "").split())
-        if parameter.default not in (None, False, "") and not parameter.secondary_opts:
+        if parameter.show_default and not parameter.secondary_opts:
             meaning += f" [default: {parameter.default}]"
         rows.append(
             "| " + " | ".join(t.replace("|", "\\|") for t in (f"`{shown}`", meaning)) + " |"
@@ -38,7 +36,7 @@ def _rows(parameters) -> list[str]:
 
 
 def _commands() -> list[str]:
-    commands = typer.main.get_command(application()).commands
+    commands = application().commands
     reading = set(inspect.signature(Opening).parameters)
     shared = [
         p for p in commands["analyze"].params if p.name in reading | {"seed", "jobs", "scheduler"}

@@ -6,7 +6,6 @@ import shlex
 from pathlib import Path
 
 import pytest
-import typer.main
 
 from isobole.cli import application
 
@@ -23,7 +22,7 @@ def commands_in(text):
 def test_commands_parse_and_links_lead_somewhere(page):
     text, commands = (
         page.read_text(encoding="utf-8"),
-        typer.main.get_command(application()).commands,
+        application().commands,
     )
     for name, *arguments in commands_in(text):
         assert commands[name].make_context(name, arguments).params

@@ -8,7 +8,6 @@ from zipfile import ZipFile
 
 import polars as pl
 import pytest
-import typer.main
 
 from isobole.cli import application
 from isobole.simulation.examples import EXAMPLES
@@ -233,6 +232,6 @@ def test_every_declared_option_has_a_field(app, tab):
     offered = set(page.locator("#options [name]").evaluate_all(names))
     page.goto(page.url.replace("reading", "settings"))
     offered |= set(page.locator("form [name]").evaluate_all(names))
-    command = typer.main.get_command(application("analyze"))
+    command = application("analyze")
     options = {option.name for option in command.commands["analyze"].params}
     assert options - offered == {"source", "output", "scheduler", "leave_out"}

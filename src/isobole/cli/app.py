@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import echo
+from click import echo
 
 from isobole.cli.commands import command
 from isobole.options import About

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import echo
+from click import echo
 
 import isobole
 from isobole.cli.commands import Run, command

@@ -3,12 +3,12 @@
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from datetime import date, datetime
-from functools import partial, wraps
+from datetime import date
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
-import typer
+import click
 
 import isobole
 from isobole.notices import collected
@@ -28,6 +28,8 @@ SHOWS: dict[str, Show] = {}
 OutputTable = Annotated[Path, About("A .csv, .xlsx or .parquet file.", "TABLE")]
 OutputFolder = Annotated[Path, About("The folder for the results.", "DIR")]
 
+_DATE = click.DateTime(["%Y-%m-%d"])
+_METAVARS = {int: "N", float: "NUMBER"}
 _SCHEDULER = inspect.Parameter(
     "scheduler",
     inspect.Parameter.KEYWORD_ONLY,
@@ -42,8 +44,12 @@ def command(show: Show) -> Show:
     return show
 
 
-def with_options(show: Show) -> Show:
-    """What Typer calls. This imports the verb, and so the library."""
+def summary(show: Show) -> str:
+    return inspect.cleandoc(show.__doc__ or "").partition("\n")[0]
+
+
+def with_options(show: Show) -> click.Command:
+    """This imports the verb, and so the library."""
     has_verb = "run" in inspect.signature(show).parameters
     verb: Any = getattr(isobole, show.__name__) if has_verb else lambda: None
     of_verb, of_show = (dict(inspect.signature(one).parameters) for one in (verb, show))
@@ -52,8 +58,8 @@ def with_options(show: Show) -> Show:
     own |= {"scheduler": _SCHEDULER} if "jobs" in of_verb else {}
     offered = {name: p for name, p in (of_verb | own).items() if described(p)}
 
-    @wraps(show)
     def call(**typed: Any) -> None:
+        typed = {name: list(one) if isinstance(one, tuple) else one for name, one in typed.items()}
         values = {name: from_typed(offered[name], value) for name, value in typed.items()}
         given = {name: value for name, value in values.items() if value is not None}
         with ExitStack() as stack:
@@ -71,30 +77,34 @@ def with_options(show: Show) -> Show:
 
                 write_reading(notices, given["output"])
 
-    parameters = [_for_typer(p) for p in offered.values()]
-    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    call.__annotations__ = {p.name: p.annotation for p in parameters}
-    return call
+    parameters = list(map(_for_click, offered.values()))
+    return click.Command(show.__name__, callback=call, params=parameters, help=show.__doc__)
 
 
-def _for_typer(parameter: inspect.Parameter) -> inspect.Parameter:
+def _for_click(parameter: inspect.Parameter) -> click.Parameter:
     kind, about = described(parameter) or (str, About(""))
     name, default = parameter.name, parameter.default
-    text = about.help + (f"  [default: {about.default}]" if about.default else "")
-    flags = [CommandLine().flag(name), *(["-o"] if name == "output" else [])]
+    is_many = get_origin(kind) in (list, Mapping)
+    kind = get_args(kind)[0] if is_many else kind
+    special = {Path: click.Path(file_okay=about.metavar != "DIR", path_type=Path), date: _DATE}
+    declared: dict[str, Any] = {
+        "type": click.IntRange(1) if name == "jobs" else special.get(kind, kind),
+        "metavar": about.metavar or _METAVARS.get(kind),
+        "help": about.help + (f"  [default: {about.default}]" if about.default else ""),
+        "required": default is parameter.empty,
+    }
+    has_default = isinstance(default, int | float | str)
+    declared |= {"default": default} if has_default else {}
+    if parameter.kind is not parameter.KEYWORD_ONLY and name != "output":
+        return click.Argument([name], nargs=-1 if is_many else 1, **declared)
+    flag = CommandLine().flag(name)
     if kind is bool and default is not False:
-        flags = [f"{flags[0]}/{CommandLine().flag(name, on=False)}"]
-    more: dict[str, Any] = {"formats": ["%Y-%m-%d"]} if kind is date else {}
-    more |= {"min": 1} if name == "jobs" else {"file_okay": about.metavar != "DIR"}
-    if parameter.kind is parameter.KEYWORD_ONLY or name == "output":
-        declared = typer.Option(*flags, help=text, metavar=about.metavar, **more)
-    else:
-        declared = typer.Argument(help=text, metavar=about.metavar)
-    kind = list[str] if get_origin(kind) is Mapping else datetime if kind is date else kind
-    if default is not parameter.empty and not isinstance(default, int | float | str):
-        kind, default = kind | None, None
-    return parameter.replace(
-        kind=parameter.KEYWORD_ONLY, annotation=Annotated[kind, declared], default=default
+        flag += f"/{CommandLine().flag(name, on=False)}"
+        declared.setdefault("default", None)
+    flags = [name, flag, *(["-o"] if name == "output" else [])]
+    declared |= {"is_flag": True} if kind is bool else {"multiple": is_many}
+    return click.Option(
+        flags, show_default=has_default and default != "" and kind is not bool, **declared
     )
 
 

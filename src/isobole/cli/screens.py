@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import echo
+from click import echo
 
 from isobole.cli.commands import OutputFolder, OutputTable, Run, command
 from isobole.cli.terminal import show_table

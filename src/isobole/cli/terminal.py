@@ -5,21 +5,22 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from isobole.numerics.tasks import progress_listener
 
 if TYPE_CHECKING:
     import polars as pl
-    from rich.progress import TaskID
+    from rich.progress import Progress, TaskID
 
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         label = "Warning: " if record.levelno >= logging.WARNING else ""
-        typer.echo(label + record.getMessage(), file=sys.stderr)
+        click.echo(label + record.getMessage(), file=sys.stderr)
 
 
 @contextmanager
@@ -37,17 +38,22 @@ def reporting_to_terminal() -> Iterator[None]:
 
 @contextmanager
 def _progress_bars() -> Iterator[None]:
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
     bars: dict[tuple[int, str], TaskID] = {}
-    progress = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
     lock = threading.Lock()
 
+    @cache
+    def display() -> "Progress":
+        from rich.console import Console
+        from rich.progress import Progress
+
+        return Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+
     def show(description: str, done: int, total: int) -> None:
+        from rich.markup import escape
+
         key = threading.get_ident(), description
         with lock:
+            progress = display()
             if key not in bars:
                 bars[key] = progress.add_task(escape(description))
                 progress.start()
@@ -62,7 +68,8 @@ def _progress_bars() -> Iterator[None]:
         yield
     finally:
         progress_listener.reset(token)
-        progress.stop()
+        if bars:
+            display().stop()
 
 
 def show_table(table: "pl.DataFrame", title: str) -> None:
@@ -77,7 +84,7 @@ def show_table(table: "pl.DataFrame", title: str) -> None:
         shown.add_column(Text(name), justify="right" if kind.is_numeric() else "left")
     for row in table.iter_rows():
         shown.add_row(*(Text(_cell(value)) for value in row))
-    typer.echo(title)
+    click.echo(title)
     Console(width=None if sys.stdout.isatty() else 200).print(shown)
 
 

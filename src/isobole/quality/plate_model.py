@@ -8,7 +8,7 @@ squares, so an effect that the layout confounds with the drugs gets a large stan
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
+import scipy
 
 from isobole.numerics.arrays import Flags, Floats, Integers
 
@@ -71,7 +71,10 @@ def fit_plate(wells: PlateWells, patterns: Floats, confounded: Flags) -> PlateFi
     for _ in range(_ROUNDS):
         scale = shape * inflation
         inverse = _inverse_upper(kernels.added_to(known.copy(), variances, noise * scale))
-        diagonal, weights = inverse.diagonal(), blas.dsymv(1, inverse.T, wells.values, lower=1)
+        diagonal, weights = (
+            inverse.diagonal(),
+            scipy.linalg.blas.dsymv(1, inverse.T, wells.values, lower=1),
+        )
         explained = kernels.quadratic_forms(weights)
         expected = kernels.inner_products(inverse)
         variances *= np.clip(explained / np.maximum(expected, 1e-12), 0.02, 20)
@@ -98,7 +101,7 @@ def _without_patterns(
     values: Floats, patterns: Floats, covariance: Floats, noise: Floats
 ) -> PlateFit:
     sides = np.column_stack([patterns, values])
-    _, solved, _ = lapack.dposv(covariance.T, sides, lower=1, overwrite_a=1)
+    _, solved, _ = scipy.linalg.lapack.dposv(covariance.T, sides, lower=1, overwrite_a=1)
     information, score = patterns.T @ solved[:, :-1], patterns.T @ solved[:, -1]
     effects = np.linalg.solve(information + np.eye(len(score)) / _SPATIAL, score)
     own_errors = noise * (solved[:, -1] - solved[:, :-1] @ effects)
@@ -107,8 +110,8 @@ def _without_patterns(
 
 def _inverse_upper(covariance: Floats) -> Floats:
     """The upper triangle of the inverse, from that of `covariance`, which is used up."""
-    factor, _ = lapack.dpotrf(covariance.T, lower=1, overwrite_a=1)
-    return lapack.dpotri(factor, lower=1, overwrite_c=1)[0].T
+    factor, _ = scipy.linalg.lapack.dpotrf(covariance.T, lower=1, overwrite_a=1)
+    return scipy.linalg.lapack.dpotri(factor, lower=1, overwrite_c=1)[0].T
 
 
 def _noise_shape(wells: PlateWells) -> Floats:

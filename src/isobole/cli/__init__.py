@@ -12,7 +12,7 @@ import click
 
 from isobole.cli import app, screens, campaign  # noqa: F401  # isort: skip
 from isobole.cli.commands import SHOWS, summary, with_options
-from isobole.cli.interrupts import prompt_interrupts
+from isobole.cli.interrupts import INTERRUPTED, prompt_interrupts
 from isobole.cli.terminal import reporting_to_terminal
 from isobole.errors import InputError, Question
 from isobole.remedies import CommandLine, spelled_for
@@ -35,6 +35,12 @@ class _Program(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         """In the order of a user's work, not of the alphabet."""
         return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # Click would call it a failure.
+            ctx.exit(INTERRUPTED)
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 
-_STATUS = 130
+INTERRUPTED = 130
 _SECONDS_TO_CLEAN_UP = 1.0
 
 
@@ -31,7 +31,7 @@ def prompt_interrupts() -> Iterator[None]:
             interrupted.set_result(bytes([signal.SIGINT]) in signals)
             if interrupted.result():
                 time.sleep(_SECONDS_TO_CLEAN_UP)
-                os._exit(_STATUS)
+                os._exit(INTERRUPTED)
 
     threading.Thread(target=watch, daemon=True).start()
     earlier = signal.set_wakeup_fd(waking.fileno())
@@ -43,4 +43,4 @@ def prompt_interrupts() -> Iterator[None]:
         waking.close()
         # Interrupted code can fail in its clean-up, as `shutil.rmtree` does, and hide the cause.
         if interrupted.result():
-            sys.exit(_STATUS)
+            sys.exit(INTERRUPTED)

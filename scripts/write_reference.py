@@ -12,12 +12,14 @@ PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 _INTRODUCTION = """\
 # Reference
 
-Written by `scripts/write_reference.py`. `isobole COMMAND --help` and Python's `help` say more.
+This page lists every [command](commands.md) and its options. Words in capitals stand for something
+that you give: FILE... is one or more files, DIR is a folder, and A,B is a list with commas.
 
-A command ends with status 0, with 2 after a mistake in its input, and with 130 after Ctrl-C. Each
-but `app` has a library function of the same name, whose keywords are its options. Where a flag has
-two forms, such as `--rising` and `--falling`, the keyword is the first, with True or False.
-`--keep-plate` is `keep_plates`, and `--column` is `columns`.
+In [the library](python.md), each option is a keyword. Where an option has two forms, such as
+`--rising` and `--falling`, the keyword is the first, with True or False. `--keep-plate` is
+`keep_plates`, and `--column` is `columns`.
+
+<!-- scripts/write_reference.py writes this page from the commands' own help. -->
 """
 
 
@@ -67,9 +69,9 @@ def _library() -> list[str]:
     return lines
 
 
-def reference() -> str:
+def page() -> str:
     return "\n".join([_INTRODUCTION, *_commands(), *_library(), ""])
 
 
 if __name__ == "__main__":
-    PAGE.write_text(reference(), encoding="utf-8")
+    PAGE.write_text(page(), encoding="utf-8")

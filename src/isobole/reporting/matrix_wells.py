@@ -61,7 +61,8 @@ class MatrixWells(NamedTuple):
         wells = wells.unique(["matrix", "row"]).sort(
             "matrix", pl.col("dose1") * pl.col("dose2") == 0, "dose1", "dose2", "row"
         )
-        labels = table.select(name for name in (*_LABELS, "outlier") if name in table)[wells["row"]]
+        own = (name for name in (*_LABELS, "outlier") if name in table)
+        labels = table.select("viability", *own)[wells["row"]]  # With no column it has no rows.
         labels = with_every(labels, _LABELS, pl.String)
         labels = with_every(labels, ["outlier"], pl.Boolean).select(
             pl.col(_LABELS).cast(pl.String), flag=pl.when("outlier").then(pl.lit("outlier"))

@@ -33,7 +33,7 @@ def test_a_ranking_counts_only_likely_hits(everything, tmp_path, words):
     text = words(write_report(tmp_path, Contents(analysis=everything.analysis, hits=hits)))
     assert "2 of 3 combinations are very likely hits." in text
     assert "1 of them is only predicted." in text
-    assert "Of the 2 with full matrices, 1 had synergy in at least one sample." in text
+    assert "were measured for 2 of them, and showed synergy for 1 in at least one sample." in text
 
 
 def test_a_replay_compares_its_strategies(everything, tmp_path, words):

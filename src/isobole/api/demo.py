@@ -75,7 +75,12 @@ def demo(
     bench, sheets = Bench(lab, seed=seed), folder / "lab"
     write_tables({"drugs.csv": drug_sheet(lab), "samples.csv": sample_sheet(lab)}, sheets)
     rounds = {"samples": 4, "plates_per_sample": 1, "rank_by": "synergy", "seed": seed}
-    settings = {"name": "A campaign in the simulated lab", "simulated": True, "rounds": rounds}
+    settings = {
+        "name": "A campaign in the simulated lab",
+        "simulated": True,
+        "plate": {"barcode_prefix": "SIM"},
+        "rounds": rounds,
+    }
     with collected(passed_on=False):
         campaign = Campaign.init(
             folder / "campaign",

@@ -60,7 +60,10 @@ class Reading:
             words = words.replace("inhibition", "dead, with its background") if dead else words
             lines.append(f"Read the response as {words} ({grounds}).")
         last = [f"{what.capitalize()}s: {how}." for what, how in self.design.items()]
-        last += [f"Doses in {listed(sorted(set(self.units.values())))}."] if self.units else []
+        if self.units:
+            from isobole.wells.typed import spelled
+
+            last.append(f"Doses in {listed(sorted(set(map(spelled, set(self.units.values())))))}.")
         return "\n".join(filter(None, [*lines, " ".join(last)]))
 
     def to_toml(self) -> str:

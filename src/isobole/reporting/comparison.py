@@ -41,7 +41,7 @@ def shown_rows(compared: Compared) -> pl.DataFrame:
     results = {True: "differs", False: "none"}
     table = table.with_columns(
         combination=combination(table),
-        groups=pl.format("{} less {}", "group1", "group2"),
+        groups=pl.format("{} minus {}", "group1", "group2"),
         result=pl.col("differs").replace_strict(results, default="not tested"),
         record=pl.int_range(pl.len()),
     )
@@ -66,7 +66,7 @@ def surest_differences(compared: Compared) -> Chart | None:
         | {"name": name}
         for result, name, colour in (
             ("differs", "differs", style.RED),
-            ("none", "not surely", style.MUTED),
+            ("none", "could be chance", style.MUTED),
         )
         if len(rows := top.filter(result=result))
     ]
@@ -75,7 +75,10 @@ def surest_differences(compared: Compared) -> Chart | None:
     x = axis(f"Difference in {_axis(compared)}", autorangeoptions={"include": [0, 0]})
     spec = figure(*traces, x=x, **style.ranked_rows(top, pl.col("title")), showlegend=True)
     groups = f"Each is {top['groups'][0]}. " * (top["groups"].n_unique() == 1)
-    caption = f"{groups}The 95% intervals do not allow for the number of pairs; the colours do."
+    caption = (
+        f"{groups}Bars are 95% intervals. A pair is red only if its difference holds up after "
+        "allowing for the number of pairs tested."
+    )
     return Chart("differences", "The surest differences", caption, spec, columns=12, opens=GALLERY)
 
 

@@ -54,14 +54,17 @@ def _scores(by: str) -> Chart:
     own = "Synergy (points)" if by == "synergy" else "Cells killed (%)"
     spec = figure(
         points("each", "each sample", VIOLET, "circle-open"),
-        points("whole", "the ranking's score", INK, "diamond"),
+        points("whole", "overall score", INK, "diamond"),
         dots(ref("threshold"), ref("whole_place"), "threshold %{x}", bar, name="threshold"),
         x=axis(own, autorangeoptions={"include": [0, 1]}),
         y=style.ranks(ref("places"), ref("rows"), ref("span")),
         showlegend=True,
         meta=style.least(ref("rows_width"), ref("rows_height")),
     )
-    caption = "At the best doses, with 90% intervals. The last row gives its rank."
+    caption = (
+        "Each sample is shown at the pair's best doses, with a 90% interval. The last row is the "
+        "overall score, by which the pair is ranked."
+    )
     return Chart(
         "hit_scores", "The score on every sample", caption, spec, PREDICTED, 6, 240, "each"
     )
@@ -88,8 +91,8 @@ def _viabilities() -> Chart:
         meta=style.least(ref("rows_width"), ref("arms_height")),
     )
     caption = (
-        "Hollow marks are predictions. Dots on the same line are wells at those doses, up to "
-        f"{MOST_SINGLE_WELLS} for a drug alone."
+        "Hollow marks are predictions. The dots level with each are the wells measured at those "
+        f"doses; up to {MOST_SINGLE_WELLS} are shown for a drug alone."
     )
     title = "Each drug alone, and both"
     return Chart("hit_samples", title, caption, spec, PREDICTED, 6, 240, "each")

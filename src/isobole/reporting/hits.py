@@ -96,7 +96,7 @@ def hit_gallery(hits: pl.DataFrame, evidence: "Evidence | None", units: Units) -
         Column("score", label, "interval", score.digits, ("lower", "upper")),
         Column("probability", "Chance of a hit, %", "percent", 0),
         Column("evidence", "Evidence", "tag"),
-        Column("matched_by", "No better than"),
+        Column("matched_by", "No better than this drug alone"),
     )
     records, charts = shown.select("title", "story", "drug1", "drug2", "unit1", "unit2"), []
     notes = [f"Listed: the first {len(shown):,} of {len(hits):,}."] * (len(shown) < len(hits))
@@ -106,7 +106,7 @@ def hit_gallery(hits: pl.DataFrame, evidence: "Evidence | None", units: Units) -
         charts = evidence_charts(score.name)
         for part, what in ((evidence.samples, "figures"), (evidence.grids, "grids of doses")):
             if (count := part["hit"].n_unique()) < len(shown):
-                notes.append(f"The first {count:,} have {what}; isobole.figures.hit draws any.")
+                notes.append(f"To keep the page light, only the first {count:,} have {what}.")
     table = Table("hits", shown, columns, ["evidence"])
     wells = WELL_COLUMNS if evidence else ()
     return Gallery(GALLERY, charts, records, table, "combination", " ".join(notes), wells=wells)
@@ -125,7 +125,7 @@ def top_ranked(hits: pl.DataFrame) -> Chart:
             )
             traces.append(trace | {"name": evidence, **points.to_dict(as_series=False)})
     x = axis(f"{score.name.title()} ({score.unit})")
-    caption = "Each pair at its best doses, with 90% intervals. Hollow points are predictions."
+    caption = "Each pair is at its best doses, with a 90% interval. Hollow points are predictions."
     spec = style.figure(*traces, x=x, **style.ranked_rows(top, pl.col("title")), showlegend=True)
     return Chart("top_ranked", "The model's best combinations", caption, spec, opens=GALLERY)
 
@@ -153,7 +153,7 @@ def ranked_drug_by_drug(hits: pl.DataFrame) -> Chart | None:
     names = literals(shown)
     trace = style.heat_map(names, names, z, "%{y} + %{x}: %{z}", customdata=opens, **shades)
     spec, width, height = style.square_map(trace, names)
-    caption = "Each pair at its best doses, which favours high values. The best drugs come first."
+    caption = "Each pair is at its best doses, which flatters it. The best drugs come first."
     if len(shown) < len(drugs):
         caption += f" Shown: {len(shown)} of {len(drugs):,} drugs."
     heading = f"{score.name.title()}, drug by drug"

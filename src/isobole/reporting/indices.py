@@ -70,8 +70,14 @@ def _index_charts() -> list[Chart]:
         y=axis(ref("axis2"), rangemode="tozero", tickformat=".6~g", nticks=6),
         showlegend=True,
     )
-    curve = "Below 1 is synergy. The line is fitted and dots are measured mixtures; 95% intervals."
-    points = "A dot is the mixture that gives an effect. Below its line of additivity is synergy."
+    curve = (
+        "An index below 1 is synergy. Dots are measured mixtures, with 95% intervals. A curve is "
+        "added only where a series at one ratio of doses can be fitted."
+    )
+    points = (
+        "Each dot is the mixture that gives one level of inhibition. A dot below the dotted line "
+        "of its colour needs less drug than if the doses simply added up."
+    )
     return [
         Chart("fa_ci", "Combination index by effect", curve, fa_ci, FITTED, 6, 300, "mixtures"),
         Chart(
@@ -166,7 +172,7 @@ def _suited_story() -> pl.Expr:
         for n in (1, 2)
     )
     verdict = pl.format(": {}", "fici_class").fill_null("")
-    fic = pl.format("The least FIC index is {}{}.", with_interval("fici"), verdict)
+    fic = pl.format("The lowest FIC index is {}{}.", with_interval("fici"), verdict)
     first, second = mics
     fic = pl.concat_str(
         fic,

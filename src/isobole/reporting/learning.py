@@ -125,7 +125,10 @@ def accuracy_by_round(accuracy: pl.DataFrame) -> Chart | None:
         x=axis("Round", dtick=max(1, len(x) // 10), zeroline=False),
         y=axis("R² (1 is perfect)", autorangeoptions={"include": [0, 1]}),
     )
-    caption = "Each round, as predicted before it was read. Once this levels off, more adds little."
+    caption = (
+        "Each point shows how well a round was predicted before it was read. Once the line levels "
+        "off, further rounds teach the model little."
+    )
     return Chart("accuracy", "Accuracy by round", caption, spec)
 
 
@@ -175,4 +178,4 @@ def coverage_map(coverage: pl.DataFrame) -> Chart:
     if len(shown) < len(drugs):
         caption += f" Shown: the first {len(shown)} of {len(drugs):,} drugs."
     spec, columns, height = style.square_map(trace, names)
-    return Chart("coverage", "Coverage of the space", caption, spec, MEASURED, columns, height)
+    return Chart("coverage", "How much has been measured", caption, spec, MEASURED, columns, height)

@@ -17,7 +17,7 @@ _HEADERS = {
     "plate": "Plate",
     "what": "What, and why",
     "outcome": "What became of it",
-    "change": "Change",
+    "change": "Number in the history",
 }
 
 

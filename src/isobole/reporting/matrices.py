@@ -30,7 +30,7 @@ from isobole.synergy.calls import (
     SYNERGISTIC,
 )
 from isobole.synergy.classical import sentences
-from isobole.synergy.tables import NO_SINGLE_AGENTS, OK, SCORES_ONLY
+from isobole.synergy.tables import FAILED, NOT_CONVERGED
 from isobole.wells.direction import has_ceiling
 from isobole.wells.frames import joined
 from isobole.wells.typed import as_typed
@@ -50,6 +50,10 @@ _NUMBERS = (
     *("peak_synergy", "peak_synergy_lower", "peak_synergy_upper", "peak_dose1", "peak_dose2"),
     *("bliss", "hsa", "loewe", "zip", "css", "ic50_1", "ic50_2"),
 )
+_DOUBTS = {
+    NOT_CONVERGED: "The fit did not settle, so its intervals may be wrong.",
+    FAILED: "No surface could be fitted to these wells.",
+}
 _NAMES = (Column("combination", "Combination"), Column("sample", "Sample"))
 _BLISS, _QUALITY = Column("bliss", "Bliss", "number"), Column("qc_class", "Quality", "tag")
 _ANALYSIS_COLUMNS = (
@@ -57,7 +61,7 @@ _ANALYSIS_COLUMNS = (
     Column("synergy", "Synergy, 95% interval", "interval", ends=("synergy_lower", "synergy_upper")),
     Column("call", "Call", "tag"),
     Column("evidence", "Evidence"),
-    Column("peak_synergy", "Peak", "number", 0),
+    Column("peak_synergy", "Peak synergy", "number", 0),
     Column("viability", "Viability %", "percent", 0),
     _BLISS,
     Column("loewe", "Loewe", "number"),
@@ -68,7 +72,7 @@ _ANALYSIS_COLUMNS = (
 _QUALITY_COLUMNS = (
     *_NAMES,
     _QUALITY,
-    Column("p_bad", "Chance of Bad, %", "percent", 0),
+    Column("p_bad", "Chance that it is Bad, %", "percent", 0),
     Column("qc_reason", "Why", "long"),
     _BLISS,
 )
@@ -218,8 +222,7 @@ def _warning(chosen: pl.DataFrame) -> pl.Expr:
         pl.when(quality != "Good").then(pl.format("Quality is {}: {}.", quality, "qc_reason")),
         pl.when(three)
         .then(pl.lit(f"Three drugs have no figures here: use {Command('follow_up')}."))
-        .when(~status.is_in([OK, NO_SINGLE_AGENTS, SCORES_ONLY]))
-        .then(pl.format("Fit: {}.", status)),
+        .otherwise(status.replace_strict(_DOUBTS, default=None)),
         "note",
         separator=" ",
         ignore_nulls=True,

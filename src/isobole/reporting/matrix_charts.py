@@ -24,12 +24,13 @@ _panel = partial(Chart, columns=4, height=300)
 
 _SYNERGY = colours(SYNERGY_AXIS, style.SYNERGY_SCALE, ref("low"), ref("high"))
 _REFERENCES = {
-    "bliss": ("Bliss", "independent action"),
-    "loewe": ("Loewe", "doses that add up"),
-    "hsa": ("HSA", "the stronger drug alone"),
+    "bliss": ("Bliss", "if the drugs acted independently"),
+    "loewe": ("Loewe", "if the doses simply added up"),
+    "hsa": ("HSA", "with the stronger drug alone"),
 }
 _VIABILITY = colours(VIABILITY_AXIS, style.VIABILITY_SCALE, 0, 100)
 _AT = "%{x} and %{y}<br>"
+_WELLS = "Rings are single wells, and dots are their mean and standard deviation."
 
 
 def matrix_charts(*, fitted: bool, bounded: bool = True) -> list[Chart]:
@@ -44,13 +45,15 @@ def _of_fold_change(spec: Spec) -> Spec:
 
 def _charts(fitted: bool, expected: str) -> list[Chart]:
     measured = _viability_map(
-        MEASURED, "The mean of the wells at each dose. A blank was not measured."
+        MEASURED, "Each cell is the mean of its wells. A blank cell was not measured."
     )
     alone = [_single_agent(slot, fitted=fitted) for slot in (1, 2)]
     references = list(map(_over, _REFERENCES))
     if not fitted:
         return [measured, *alone, *references]
-    smooth = _viability_map(FITTED, "The smooth surface that the model draws through the wells.")
+    smooth = _viability_map(
+        FITTED, "These are the same wells after the model has smoothed out noise."
+    )
     return [
         *(measured, smooth, _synergy()),
         *references,
@@ -67,7 +70,7 @@ def predicted_charts(on: str = "") -> list[Chart]:
     viability = _dose_map("predicted", "predicted: %{z}%", shades, framed=True)
     synergy = _dose_map("synergy", "predicted: %{z} points", excess, framed=True)
     panel = partial(Chart, source=PREDICTED, height=320)
-    expected = "The model's expectation at each dose, whether or not it was measured."
+    expected = "This is what the model expects at each dose, whether or not it was measured."
     expected += " The frame marks the best doses." * bool(on)
     red = "Red is more killing than the two drugs would give independently; blue is less."
     return [
@@ -93,7 +96,7 @@ def _over(reference: str) -> Chart:
     ends = ref("score_low"), ref("score_high")
     shades = colours(f"Excess over {name} (points)", style.SYNERGY_SCALE, *ends)
     field = f"over_{reference}"
-    caption = f"The wells against {meaning}, unsmoothed. The references share one scale."
+    caption = f"Red wells had fewer live cells than {meaning}, and blue wells had more."
     spec = _dose_map(field, "%{z} points", shades)
     return _panel(reference, f"Excess over {name}", caption, spec, MEASURED, needs=field)
 
@@ -126,7 +129,10 @@ def _viability_map(field: str, caption: str) -> Chart:
 def _synergy() -> Chart:
     marks = {"text": ref("marked"), "texttemplate": "%{text}", "customdata": ref("reach")}
     spec = _dose_map("synergy", "%{z} ± %{customdata} points (95%)", _SYNERGY, framed=True, **marks)
-    caption = "Red: more killing than expected. * 95% interval excludes 0. A frame marks the peak."
+    caption = (
+        "Red is more killing than expected, and blue is less. A star means that the 95% interval "
+        "excludes 0. A frame marks the peak, if there is a sure one."
+    )
     return _panel("interaction", "Synergy at each dose", caption, spec, FITTED, needs="synergy")
 
 
@@ -158,14 +164,14 @@ def _landscape() -> Chart:
     spec = _contours(
         "landscape", shades, start=ref("first_band"), end=ref("last_band"), size=ref("band")
     )
-    caption = "Dots are the measured doses; the rest is inferred."
+    caption = "Dots mark the measured doses. The model fills in the synergy between them."
     return _panel("landscape", "Where the drugs interact", caption, spec, FITTED, needs="landscape")
 
 
 def _uncertainty() -> Chart:
-    shades = colours("Sd of synergy (points)", style.AMOUNT_SCALE, 0, 20)
+    shades = colours("SD of synergy (points)", style.AMOUNT_SCALE, 0, 20)
     spec = _contours("landscape_sd", shades, start=1, end=19, size=1)
-    caption = "Darker is less certain. Trust synergy that is over twice this sd."
+    caption = "Darker is less certain. Trust synergy of more than twice this standard deviation."
     return _panel("uncertainty", "How uncertain that is", caption, spec, FITTED, needs="landscape")
 
 
@@ -208,12 +214,12 @@ def _single_agent(slot: int, *, fitted: bool) -> Chart:
             ref(f"alone_doses{slot}"), ref(alone), ref(f"alone_sd{slot}"), INK, name="mean ± sd"
         ),
     ]
-    caption = "Rings are wells, and dots their mean ± sd."
+    caption = _WELLS
     if fitted:
         ends = ref(f"curve_lower{slot}"), ref(f"curve_upper{slot}")
         curve = line(doses, ref(f"curve{slot}"), TEAL, hoverinfo="skip", name="fitted")
         traces = [*style.band(doses, *ends, TEAL), curve, *traces]
-        caption += " The band is a 95% interval."
+        caption += " The band is the curve's 95% interval."
     spec = figure(*traces, x=_log_doses(slot), y=_viability(), showlegend=False)
     title = f"{{drug{slot}}} alone"
     source = FITTED if fitted else MEASURED
@@ -235,7 +241,7 @@ def _shifts(slot: int) -> Chart:
         showlegend=True,
         meta=style.least(height=340),
     )
-    caption = "At several doses of its partner. Rings are wells, and dots their mean ± sd."
+    caption = f"Each curve is at one dose of the other drug. {_WELLS}"
     return _panel(
         f"shift{slot}", f"Curve shift of {{drug{slot}}}", caption, spec, FITTED, needs=field
     )
@@ -257,13 +263,15 @@ def _isobologram(expected: str) -> Chart:
         legend={"title": {"text": ref("isobole"), "side": "top", "font": {"size": 11}}},
         showlegend=True,
     )
-    caption = "Doses of equal effect. Inside a broken line is synergy."
-    caption += " A line stops where no tested doses give the effect."
+    caption = (
+        "Each line joins the doses that give this viability, within the tested range. There is "
+        "synergy where the solid line is nearer to zero than a broken one."
+    )
     return _panel("isobologram", "Isobologram", caption, spec, FITTED, needs="isobole")
 
 
 def _residuals() -> Chart:
     shades = colours("Measured − fitted (points)", style.RESIDUAL_SCALE, -30, 30)
     spec = _dose_map("residual", "%{z} points", shades)
-    caption = "A strong cell, row or column suggests a dispensing fault."
-    return _panel("residuals", "Quality: what the fit leaves", caption, spec, needs="residual")
+    caption = "A strongly coloured cell, row or column suggests a dispensing fault."
+    return _panel("residuals", "Measured minus fitted", caption, spec, needs="residual")

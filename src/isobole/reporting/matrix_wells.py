@@ -11,16 +11,16 @@ from isobole.screen.synergies import Synergies
 from isobole.wells.matrices import Matrices, group_matrices
 
 REFERENCES = ("bliss", "loewe", "hsa")
+_LABELS = ("plate", "well", "batch", "block", "replicate")
 WELL_COLUMNS = (
     Column("dose1", "{heading1}", "dose"),
     Column("dose2", "{heading2}", "dose"),
     Column("viability", "Viability %", "number"),
-    *(Column(name, name.title()) for name in ("plate", "well", "batch", "block", "replicate")),
+    *(Column(name, name.title()) for name in _LABELS),
     Column("flag", "Flag"),
 )
 
 _MOST_SHARED = 12  # A big screen's single agents and controls have hundreds of wells at a dose.
-_LABELS = ("plate", "well", "batch", "block", "replicate")
 _CELL = ["matrix", "dose1", "dose2"]
 
 

@@ -40,7 +40,7 @@ def course_gallery(timed: pl.DataFrame, ranked: pl.DataFrame) -> Gallery | None:
         dots(hours, middle, "%{x} h: %{y} points, %{text}", {"color": TEAL, "size": 8}, **points),
         x=axis("Hours since dosing", rangemode="tozero"),
         y=axis(
-            style.SYNERGY_AXIS if is_fitted else "Bliss score (points of viability)",
+            style.SYNERGY_AXIS if is_fitted else style.BLISS_AXIS,
             autorangeoptions={"include": [-5, 5]},
         ),
         showlegend=False,

@@ -126,7 +126,7 @@ def plate_records(chosen: pl.DataFrame, plates: PlateQuality, units: Units) -> p
         facts=facts(
             **{"Z′": number(pl.col("z_prime"), 2), "SSMD": number(pl.col("ssmd"))},
             **{"Signal to background": number(pl.col("signal_to_background"))},
-            **{"Residual sd, points": number(pl.col("residual_sd"))},
+            **{"Noise (SD), points": number(pl.col("residual_sd"))},
         ),
     )
     return joined(words, "plate", parts)
@@ -216,12 +216,12 @@ def plate_charts() -> list[Chart]:
         **colours("Measured − expected (points)", style.RESIDUAL_SCALE, -30, 30),
     )
     chart = partial(Chart, source=MEASURED, height=380)
-    noise = "What the drugs do not explain. It should look like noise: no stripe, slope or rim."
+    noise = "This is what the drugs do not explain. It should have no stripe, slope or rim."
     return [
         chart(
             "plate",
             "Viability",
-            "Each well as it was read. Click one to find it below.",
+            "Each well is shown as it was read. Click one to find it in the list below.",
             readings,
             needs="viability",
         ),

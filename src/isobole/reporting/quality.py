@@ -59,14 +59,14 @@ def plates_over_time(ranked: pl.DataFrame) -> Chart | None:
         x_axis |= axis(f"Plates, by {period}", **ticks, ticktext=literals(starts[period].cast(str)))
     if measure == "z_prime":
         y_axis = axis("Z′ (no unit)", autorangeoptions={"include": [0, 1]})
-        caption = "How well each plate's controls separate."
+        caption = "Z′ says how well a plate's untreated and dead controls are told apart."
         caption += " Values under −1 are drawn at −1." * bool(
             (table[measure] < _LOWEST_Z_PRIME).any()
         )
         shapes = [style.level(GOOD_Z_PRIME, "good")]
     else:
-        y_axis, shapes = axis("Sd of residuals (points of viability)", rangemode="tozero"), []
-        caption = "Each plate's noise. There is no Z′, which needs both kinds of control."
+        y_axis, shapes = axis("SD of residuals (points of viability)", rangemode="tozero"), []
+        caption = "This is each plate's noise. Z′ would need both untreated and dead controls."
     spec = figure(*traces, x=x_axis, y=y_axis, shapes=shapes, showlegend=True)
     title = "Plate quality over time"
     return Chart("plates_over_time", title, caption, spec, MEASURED, 12, 280, opens=GALLERY)
@@ -119,7 +119,10 @@ def bliss_by_class(matrices: pl.DataFrame) -> Chart | None:
             ends = {end: values(rows, bliss.quantile(q, "linear")) for end, q in shares.items()}
             look = {"line": {"color": colour, "width": 1.5}, "name": name}
             boxes.append({"type": "box", "x": [f"{name} ({rows.height:,})"], **ends, **look})
-    x, y = style.labels("Quality (matrices)"), axis("Bliss score (points of viability)")
-    caption = "If Bad matrices score higher, faults are passing for synergy. Whiskers: 5 to 95%."
+    x, y = style.labels("Quality (matrices)"), axis(style.BLISS_AXIS)
+    caption = (
+        "If Bad matrices score higher, faults are being taken for synergy. Each box holds half of "
+        "the matrices, and its whiskers reach 90% of them."
+    )
     spec = figure(*boxes, x=x, y=y, showlegend=False, boxgap=0.55)
     return Chart("bliss_by_class", "Synergy by quality", caption, spec, MEASURED, height=300)

@@ -34,7 +34,7 @@ def score_of(ranked: pl.DataFrame) -> str | None:
 
 
 def _score_axis(score: str) -> str:
-    return style.SYNERGY_AXIS if score == "synergy" else "Bliss score (points of viability)"
+    return style.SYNERGY_AXIS if score == "synergy" else style.BLISS_AXIS
 
 
 def _source(score: str) -> str:
@@ -89,11 +89,11 @@ def efficacy_against_synergy(ranked: pl.DataFrame, score: str) -> Chart:
         y=axis(_score_axis(score)),
         showlegend=has(ranked, "call"),
     )
-    caption = "The combinations worth having are at the upper right: strong, and more than the sum."
+    caption = "The best combinations are at the upper right: they both kill and are synergistic."
     if shown.height < ordered.height:
         caption += f" Shown: the extremes and a random sample, {shown.height:,} of {len(scored):,}."
     if wild := scored.height - ordered.height:
-        caption += f" Not shown: {wild:,} with wild values."
+        caption += f" Not shown: {wild:,} with values far off the scale."
     title = "Efficacy against synergy"
     return Chart("efficacy_synergy", title, caption, spec, _source(score), opens=GALLERY)
 
@@ -145,7 +145,8 @@ def drug_by_drug(ranked: pl.DataFrame, score: str) -> Gallery | None:
     trace = _score_map(texts, texts, {name: ref(name) for name in fields} | _ends(pairs), score)
     caption = (
         "Drugs are in order of their mean synergy. A drug that is red with every partner may have "
-        "a wrong single-agent curve. Blank: not measured, or Bad. Click a cell to open it."
+        "a wrong single-agent curve. A blank cell was not measured, or its matrix is Bad. "
+        "Click a cell to open it."
     )
     spec, width, height = style.square_map(trace, texts)
     title = "Synergy, drug by drug"
@@ -191,7 +192,7 @@ def pairs_across_samples(ranked: pl.DataFrame, score: str) -> Chart | None:
     return Chart(
         "across_samples",
         "The best pairs, across samples",
-        "The pairs with the highest mean synergy. One that recurs is less likely to be a fluke.",
+        "These pairs have the highest mean synergy. One that recurs is less likely to be a fluke.",
         spec,
         _source(score),
         columns=6 if len(samples) <= 8 else 12,

@@ -23,7 +23,7 @@ Blocks = Iterable[Block | None]
 
 _FEWEST_FOR_OVERVIEW = 3
 _INTRODUCTIONS = {
-    "ranking": "The model's ranking of every combination, whether or not it has been measured.",
+    "ranking": "The model ranks every combination, whether or not it has been measured.",
     "next": "These plates are planned, not yet measured.",
 }
 
@@ -51,6 +51,10 @@ def sections(contents: Contents) -> list[Section]:
     if contents.analysis is None and contents.hits is None:
         parts["combinations"] = parts.pop("combinations")  # Plates are judged before matrices.
     introductions = dict(_INTRODUCTIONS)
+    if not single:
+        introductions["combinations"] = (
+            "A matrix is one pair of drugs on one sample. Choose a row to see its figures."
+        )
     if contents.evidence is not None:
         introductions["ranking"] += f" {contents.evidence.meaning}"
     made = [

@@ -80,7 +80,7 @@ def similarity_map(places: pl.DataFrame, kind: str) -> Chart | None:
         showlegend=True,
         meta=style.least(*(_MAP + np.array([50, 50 + legend])).tolist()),
     )
-    caption = f"Near {kind}s behave alike. Only the distances have meaning."
+    caption = f"{kind.title()}s that lie close together behave alike. The axes have no meaning."
     if unnamed := places["side"].null_count():
         caption += f" There is no room to name {unnamed:,}: point at them, or see the table."
     return Chart(f"{kind}_map", f"Map of the {kind}s", caption, spec, PREDICTED)

@@ -37,6 +37,7 @@ AMOUNT_SCALE = scale("#eef0f3", "#aab6c6", "#5c6f8a", "#222f43")
 PREDICTED_SCALE = scale("#2f1a52", "#66479a", "#a391c8", "#d6cee8", "#f8f6fb")
 
 SYNERGY_AXIS, VIABILITY_AXIS = "Synergy (points of viability)", "Viability (%)"
+BLISS_AXIS = "Bliss score (points of viability)"
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "%{": "&#37;{", "$": "&#36;", "\n": "<br>"}
 LETTER, LINE = 6, 13

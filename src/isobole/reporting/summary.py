@@ -55,7 +55,7 @@ _GROUPS = (
     *_NAMES,
     Heading("group1", "First group"),
     Heading("group2", "Second group"),
-    Heading("difference", "Mean of the first less the second", 2),
+    Heading("difference", "Mean of the first minus the second", 2),
     Heading("lower", "95% interval, from", 2),
     Heading("upper", "95% interval, to", 2),
     Heading("differs", "Surely different?"),

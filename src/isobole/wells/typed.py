@@ -30,6 +30,11 @@ def as_typed(table: pl.DataFrame, units: Units) -> pl.DataFrame:
     return table
 
 
+def spelled(unit: str) -> str:
+    """As it is printed: uM becomes µM."""
+    return shown[0] if (shown := _shown(unit)) else unit
+
+
 def _shown(unit: str) -> tuple[str, float] | None:
     """Its usual spelling, and its size in the standard unit."""
     if (parsed := parse_unit(unit)) is None:

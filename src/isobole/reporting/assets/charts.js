@@ -132,6 +132,6 @@ class Card {
   clicked(point) {
     const { customdata, data: { meta } } = point;
     if (this.chart.opens && customdata != null) galleries[this.chart.opens].open(customdata);
-    else if (meta && this.record.wells) this.gallery.wells.narrow({ [meta.x]: point.x, [meta.y]: point.y, ...meta.fixed });
+    else if (meta && this.record.wells) this.gallery.wells.narrow({ [meta.x]: point.x, [meta.y]: point.y });
   }
 }

@@ -57,7 +57,7 @@ def calls(ranked: pl.DataFrame, analysis: Synergies) -> Finding:
         details.append(f"Of the rest, {listed(others)}.")
     if len(analysis.suspects):
         names = analysis.suspects.select(suspect_name()).to_series().unique(maintain_order=True)
-        details.append(f"Check {listed(names, most=3)}: each shifts many matrices alike.")
+        details.append(f"Check {listed(names, most=3)}: an error there may shift many matrices.")
     return Finding(_HITS, answer, details)
 
 
@@ -65,7 +65,7 @@ def _suspects(hits: pl.DataFrame, ranked: pl.DataFrame) -> list[str]:
     """One wrong single-agent curve makes a hit of each of that drug's combinations."""
     if has(hits, "promiscuous"):
         drugs = listed(hits["promiscuous"].drop_nulls().unique(maintain_order=True), most=3)
-        return [f"Check the single agents of {drugs}: most partners show synergy."]
+        return [f"Check the wells of {drugs} alone: it shows synergy with most partners."]
 
     def uses(table: pl.DataFrame) -> pl.Series:
         return pl.concat([table["drug1"], table["drug2"]])
@@ -123,4 +123,7 @@ def _in_matrices(likely: pl.DataFrame, ranked: pl.DataFrame) -> list[str]:
         return []
     found = tested.filter(call=SYNERGISTIC)["pair"].n_unique()
     pairs = tested["pair"].n_unique()
-    return [f"Of the {pairs:,} with full matrices, {found:,} had synergy in at least one sample."]
+    return [
+        f"Whole dose matrices were measured for {pairs:,} of them, and showed synergy for "
+        f"{found:,} in at least one sample."
+    ]

@@ -160,13 +160,10 @@ def _add_shape(axes: Any, shape: Spec) -> None:
         axes.add_patch(frame).set_clip_on(False)
         return
     words = {"color": MUTED, "size": mpl.rcParams["legend.fontsize"], "va": "bottom"}
-    text = plain(shape["label"]["text"])
-    if shape.get("xref") == "paper":
-        axes.axhline(y0, color=line["color"], **look)
-        axes.text(0.01, y0, text, transform=axes.get_yaxis_transform(), **words)
-    else:
-        axes.axvline(x0, color=line["color"], **look)
-        axes.text(x0, 1, text, transform=axes.get_xaxis_transform(), ha="center", **words)
+    axes.axhline(y0, color=line["color"], **look)
+    axes.text(
+        0.01, y0, plain(shape["label"]["text"]), transform=axes.get_yaxis_transform(), **words
+    )
 
 
 def _add_colour_bar(figure: Figure, axes: Any, shades: Any, given: Spec) -> None:

@@ -1,5 +1,6 @@
 """From data to results, in a browser with the network off."""
 
+import html
 import io
 import re
 from urllib.parse import unquote, urlsplit
@@ -222,6 +223,30 @@ def test_a_plate_is_left_out_and_groups_are_compared(app, tab, hands, rerun):
     expect(page.locator("body")).to_contain_text(re.compile("mutant.*wild"))
     assert "Tumour-2" not in table(folder, "comparison/by_sample.csv")["sample"]
     same_as_the_command(app, page, rerun, "comparison/comparison.csv")
+
+
+@pytest.mark.parametrize(
+    ("verb", "options", "file", "shown"),
+    [
+        ("hits", {"by": "synergy", "model": "bliss"}, "hits.csv", "Ranked by"),
+        ("follow_up", {"controls": "Tumour-1"}, "summary.csv", "therapeutic"),
+        ("growth", {"doubling_time": 24, "exposure_hours": 72}, "gr_metrics.csv", "GR50"),
+        ("similarity", {"model": "bliss"}, "drug_map.csv", "Which drugs behave alike?"),
+    ],
+)
+def test_other_verbs_give_what_their_commands_do(app, rerun, verb, options, file, shown):
+    start = app.send("/", do="example", name="screen").headers["Location"].removesuffix("reading")
+    assert f"{start}{verb}/" in app.ask(f"{start}more").text
+    app.send(f"{start}{verb}/", do="run", **options)
+    assert shown in (page := app.settled(f"{start}{verb}/").text)
+    folder = app.folder / start.strip("/")
+    (folder / verb).rename(made := folder / "results")  # The copy is made without it.
+    again = rerun(html.unescape(re.search(r'class="command">([^<]*)', page)[1]), folder)
+    made.rename(folder / verb)
+    assert app.ask(f"{start}{verb}/{file}").body == (again / verb / file).read_bytes()
+
+    app.send(f"{start}reading", do="apply", dose_unit="nM")
+    assert shown not in app.ask(f"{start}{verb}/").text.rpartition("</h1>")[2].partition("</p>")[2]
 
 
 def test_every_declared_option_has_a_field(app, tab):

@@ -17,7 +17,9 @@ from isobole.screen.analysis import Draws, Testing, posterior_of, synergies_of
 from isobole.screen.indices import Numbers
 from isobole.screen.quality import Quality, quality_of
 from isobole.screen.synergies import Synergies
+from isobole.synergy.field_kernels import KERNELS
 from isobole.synergy.model import SurfaceModel, surface_model
+from isobole.synergy.noise_kernels import LIKELIHOODS
 from isobole.synergy.posterior import Posterior
 from isobole.wells.units import drug_units
 
@@ -72,9 +74,15 @@ class Surface:
 
     preset: Preset = None
     model: SurfaceModel | None = None
-    kernel: Annotated[str | None, About(_KERNELS, "NAME", "matern32")] = None
+    kernel: Annotated[str | None, About(_KERNELS, "NAME", "matern32", choices=KERNELS)] = None
     likelihood: Annotated[
-        str | None, About("student, normal or robust.", "NAME", "student; normal in the paper")
+        str | None,
+        About(
+            "student, normal or robust.",
+            "NAME",
+            "student; normal in the paper",
+            choices=LIKELIHOODS,
+        ),
     ] = None
     noise_ratio: Annotated[
         float | None, About("Fix lambda: the variance of dead wells over that of untreated ones.")

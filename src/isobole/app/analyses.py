@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 from werkzeug.exceptions import NotFound
 
+from isobole.app.extras import EXTRAS
 from isobole.app.jobs import Job
 from isobole.app.workspace import Workspace
 from isobole.errors import InputError
@@ -18,7 +19,9 @@ from isobole.io.reading import Reading
 from isobole.io.write import replacing, write_table
 
 FOLDER, RECORD = "analyses", "analysis.json"
-DATA, RESULTS, COMPARISON = "data", "results", "comparison"
+DATA, RESULTS = "data", "results"
+FURTHER = {"compare": "comparison", **{verb: verb for verb in EXTRAS}}
+"""The folder for the results of each other verb."""
 LEAVE_OUT, LAYOUT, GROUPS = "leave_out.csv", "layout.csv", "groups.csv"
 _FILE_OPTIONS = ("plate_map", "reading", "classifier", "leave_out")
 
@@ -61,11 +64,16 @@ class Analysis:
     def subject(self) -> str:
         return f"{FOLDER}/{self.name}"
 
+    def further(self, verb: str) -> str:
+        """The subject of another verb's job on the same data."""
+        return f"{self.subject}/{FURTHER[verb]}"
+
     def paths(self) -> Iterator[Path]:
         """All that it reads and writes."""
         given = [self.options.get(name) or [] for name in _FILE_OPTIONS]
         names = [name for own in given for name in ([own] if isinstance(own, str) else own)]
-        return (self.folder / name for name in (*self.files, *names, DATA, RESULTS, COMPARISON))
+        names += [DATA, RESULTS, *FURTHER.values()]
+        return (self.folder / name for name in (*self.files, *names))
 
     def options_from_anywhere(self) -> dict[str, Any]:
         """`options`, with whole paths."""

@@ -1,8 +1,7 @@
-"""The pages of one analysis: its reading, layout, results, settings and comparison."""
+"""The pages of one analysis: its reading, layout, results and settings."""
 
 import shutil
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,11 +11,11 @@ from flask import Blueprint, abort, g, redirect, render_template, request, url_f
 
 import isobole
 from isobole.app import forms, layouts, sheets
-from isobole.app.analyses import COMPARISON, DATA, GROUPS, LAYOUT, LEAVE_OUT, RESULTS, Analysis
+from isobole.app.analyses import DATA, FURTHER, LAYOUT, LEAVE_OUT, RESULTS, Analysis
 from isobole.app.home import keep_data, require_data
-from isobole.app.jobs import DONE, Job
+from isobole.app.jobs import Job
 from isobole.app.pages import BOTH, Page, act, download, jobs, listing, submit, workspace, zipped
-from isobole.app.reports import PAGE, with_bar
+from isobole.app.reports import has_report, with_bar
 from isobole.app.workspace import unused
 from isobole.errors import InputError
 from isobole.io.options import ReadOptions, several
@@ -49,7 +48,7 @@ def _for_templates() -> dict[str, Any]:
     return {"analysis": g.get("analysis")}
 
 
-def _current() -> Analysis:
+def current() -> Analysis:
     """As it is now: another tab may have changed it while this request waited its turn."""
     return Analysis.named(workspace(), g.analysis.name)
 
@@ -57,12 +56,12 @@ def _current() -> Analysis:
 def _changed(analysis: Analysis) -> None:
     """Results are shown only while they follow from the files and options."""
     analysis.save()
-    jobs().forget(analysis.subject)
-    jobs().forget(f"{analysis.subject}/{COMPARISON}")
+    for subject in (analysis.subject, *map(analysis.further, FURTHER)):
+        jobs().forget(subject)
 
 
 def _take_options() -> Analysis:
-    before = _current()
+    before = current()
     folder = before.folder
     options = forms.given(isobole.analyze, before.options, uploads=folder / DATA, start=folder)
     if (analysis := replace(before, options=_with_columns(options))) != before:
@@ -97,8 +96,7 @@ def _analyze() -> str:
 
 
 def _has_results(job: Job | None = None) -> bool:
-    job = job or jobs().of(g.analysis.subject)
-    return bool(job and job.state == DONE and (g.analysis.folder / RESULTS / PAGE).is_file())
+    return has_report(job or jobs().of(g.analysis.subject), g.analysis.folder / RESULTS)
 
 
 @pages.route("/reading", methods=BOTH)
@@ -131,14 +129,14 @@ def _saved_reading(analysis: Analysis) -> Path:
 
 def _add_files() -> None:
     require_data()
-    analysis = _current()
+    analysis = current()
     added = keep_data(analysis.folder / DATA)
     analysis.files += [path.relative_to(analysis.folder).as_posix() for path in added]
     _changed(analysis)
 
 
 def _remove_file() -> None:
-    analysis = _current()
+    analysis = current()
     analysis.files = [name for name in analysis.files if name != request.form["file"]]
     if not analysis.files:
         raise InputError("An analysis needs a file. Add the right one first.")
@@ -147,7 +145,7 @@ def _remove_file() -> None:
 
 def _reuse() -> None:
     """Take another analysis's reading and plate maps."""
-    analysis, other = _current(), Analysis.named(workspace(), request.form["from"])
+    analysis, other = current(), Analysis.named(workspace(), request.form["from"])
 
     def copied(name: str) -> str:
         target = analysis.folder / LAYOUT
@@ -185,14 +183,14 @@ def layout() -> Page:
 
 
 def _layout_lines() -> list[layouts.Line]:
-    analysis = _current()
+    analysis = current()
     if LAYOUT not in analysis.options.get("plate_map", []):
         return []
     return read_table(analysis.folder / LAYOUT).fill_null("").to_dicts()
 
 
 def _set_layout(lines: list[layouts.Line]) -> None:
-    analysis = _current()
+    analysis = current()
     analysis.options.pop("plate_map", None)
     if lines:
         if not any(line.get("dilution") for line in lines):
@@ -226,7 +224,7 @@ def results() -> Page:
 
 
 def _rules() -> list[leaving_out.Rule]:
-    analysis = _current()
+    analysis = current()
     name = analysis.options.get("leave_out")
     return leaving_out.rules_in(analysis.folder / name) if name else []
 
@@ -246,7 +244,7 @@ def _leave_out() -> str:
         wells = read_table(next((g.analysis.folder / RESULTS).glob("wells.*")))
         if not 0 <= (index := form.get("index", -1, int)) < len(wells):
             abort(400)
-        rule = leaving_out.rule_for(wells, index, sheets.understood(_current()).units)
+        rule = leaving_out.rule_for(wells, index, sheets.understood(current()).units)
     rule |= {"reason": reason}
     return _set_rules([*(one for one in _rules() if one != rule), rule])
 
@@ -256,7 +254,7 @@ def _put_back() -> str:
 
 
 def _set_rules(rules: list[leaving_out.Rule]) -> str:
-    analysis = _current()
+    analysis = current()
     analysis.options.pop("leave_out", None)
     if rules:
         analysis.write_rows(LEAVE_OUT, rules)
@@ -277,13 +275,13 @@ def settings() -> Page:
 
 
 def _rename() -> None:
-    analysis = _current()
+    analysis = current()
     replace(analysis, title=request.form["title"].strip() or analysis.title).save()
 
 
 def _delete() -> str:
     """It goes to a folder of the workspace, from which it can be taken back."""
-    _changed(analysis := _current())
+    _changed(analysis := current())
     analysis.folder.rename(unused(workspace().root / "deleted", analysis.name))
     return url_for("home.start")
 
@@ -304,51 +302,3 @@ def everything() -> Page:
 def result(file: str) -> Page:
     """The report links to the files beside it."""
     return download(g.analysis.folder / RESULTS, file) if _has_results() else abort(404)
-
-
-@pages.route(f"/{COMPARISON}/", methods=BOTH)
-def comparison() -> Page:
-    job, folder = jobs().of(f"{g.analysis.subject}/{COMPARISON}"), g.analysis.folder / COMPARISON
-    if job and job.state == DONE and (folder / PAGE).is_file() and request.method == "GET":
-        return with_bar(folder, "comparison_bar.html", job=job)
-    return groups(job)
-
-
-@pages.route("/groups", methods=BOTH)
-def groups(job: Job | None = None) -> Page:
-    act(compare=_compare)
-    analysis: Analysis = g.analysis
-    job, known = job or jobs().of(f"{analysis.subject}/{COMPARISON}"), {}
-    with suppress(InputError):
-        known = dict(read_table(analysis.folder / GROUPS).select("sample", "group").iter_rows())
-    fields = forms.fields(isobole.compare, job.options if job else {})
-    return render_template(
-        "comparison.html",
-        job=job,
-        groups={name: known.get(name) or "" for name in sheets.understood(analysis).samples},
-        fields={name: one for name, one in fields.items() if name not in _not_asked_again()},
-    )
-
-
-def _not_asked_again() -> set[str]:
-    """A comparison takes the analysis's options, but for two whose meanings differ."""
-    return (forms.declared(isobole.analyze).keys() - {"fdr", "method"}) | {"groups", "by"}
-
-
-@pages.route(f"/{COMPARISON}/<path:file>")
-def compared(file: str) -> Page:
-    return download(g.analysis.folder / COMPARISON, file)
-
-
-def _compare() -> str:
-    analysis, form = _current(), request.form
-    subject = f"{analysis.subject}/{COMPARISON}"
-    jobs().require_idle(subject)
-    members = zip(form.getlist("member"), form.getlist("group"), strict=False)
-    analysis.write_rows(GROUPS, [{"sample": name, "group": group} for name, group in members])
-    shared = forms.declared(isobole.compare).keys() & _not_asked_again()
-    options = {name: value for name, value in analysis.options.items() if name in shared}
-    options = {"output": COMPARISON, **forms.given(isobole.compare, options)}
-    options |= {"groups": GROUPS, "by": "group"}
-    submit(Job(subject, analysis.subject, "compare", list(analysis.files), options))
-    return url_for(".comparison")

@@ -80,7 +80,7 @@ def setting_fields(settings: Settings) -> dict[str, Field]:
 
 def _field(name: str, info: FieldInfo, value: Any) -> Field:
     kind: Any = info.annotation
-    words = label(name.removesuffix(".kind").rpartition(".")[2]), info.description or ""
+    words = label(name), info.description or ""
     if get_origin(kind) is Literal:
         choices = {as_typed(one): as_typed(one) or "automatic" for one in get_args(kind)}
         return Field(f"settings.{name}", *words, "required choice", as_typed(value), "", choices)

@@ -17,7 +17,7 @@ from isobole.app import campaign_forms, forms
 from isobole.app.jobs import CANCELLED, DONE, FAILED, Job
 from isobole.app.messages import options_in, told
 from isobole.app.pages import BOTH, Page, act, download, jobs, listing, submit, workspace, zipped
-from isobole.app.reports import PAGE, with_bar
+from isobole.app.reports import with_bar
 from isobole.app.workspace import keep
 from isobole.campaign.record import Record
 from isobole.campaign.settings import SETTINGS_FILE, Settings
@@ -25,6 +25,7 @@ from isobole.campaign.store import RECORD_FILE, load, round_folder
 from isobole.errors import InputError
 from isobole.io.write import replacing
 from isobole.notices import collected
+from isobole.reporting.guide import PAGE
 
 if TYPE_CHECKING:
     from isobole.campaign.progress import Status

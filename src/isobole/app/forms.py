@@ -43,7 +43,7 @@ def declared(verb: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     return {
         name: own
         for name, own in inspect.signature(verb).parameters.items()
-        if name not in ("source", "folder", "files", "output") and described(own)
+        if name not in ("source", "measured", "folder", "files", "output") and described(own)
     }
 
 
@@ -89,7 +89,8 @@ def _field(parameter: inspect.Parameter, value: Any) -> Field:
     example = metavar if "=" in metavar or "+" in metavar or about.commas else ""
     control = "choice" if choices else control
     words = about.help.replace(" May be repeated.", "").replace("Repeatable.", "").strip()
-    words = re.sub(r": [\w, -]+ or [\w-]+\.$", ".", words) if choices else words
+    if choices:  # The menu lists them.
+        words = re.sub(r"(^|: )[\w, -]+ or [\w-]+\.$", ".", words).lstrip(".")
     words += " One to a line." * (control == "lines")
     return Field(name, label(name), words, control, text, default, choices, example)
 

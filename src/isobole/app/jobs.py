@@ -50,6 +50,8 @@ class Job:
     total: int = 0
     lines: list[str] = field(default_factory=list)
     """What came of it."""
+    table: dict[str, Any] | None = None
+    """The start of its main table, as `tables.shown` gives it, where there is no report."""
     notices: list[Told] = field(default_factory=list)
     error: Told | None = None
 

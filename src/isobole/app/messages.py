@@ -13,19 +13,43 @@ Told = dict[str, Any]
 """`kind`, `tone`, `parts` and `answers`. A part is text, an `option` or a `verb`."""
 
 _LABELS = {
-    "by": "Rank or group by",
+    "by": "Rank by",
+    "clusters": "Number of clusters",
     "confirm_top": "Pairs to confirm",
+    "controls.negative": "Untreated wells on a plate",
+    "controls.positive": "Dead control wells on a plate",
+    "controls.positive_dose_um": "Dose of the killing agent (µM)",
+    "controls.positive_name": "Killing agent",
+    "controls.positive_stock_um": "Stock of the killing agent (µM)",
+    "controls.reference": "Drift control wells on a plate",
+    "correct_position": "Correct edge effects",
+    "dispenser.idot_plate_type": "I.DOT plate type",
+    "dispenser.kind": "Dispenser",
+    "dispenser.most_steps": "Most pipetting steps",
     "dose_unit": "Unit of doses",
+    "dosed_at": "Hours until dosing",
     "fdr": "False discovery rate",
+    "gr50": "GR50",
+    "gr_max": "GRmax",
+    "heteroscedastic": "Noise grows with viability",
     "jobs": "Threads",
-    "min_effect": "Least effect",
+    "keep_bad": "Use Bad matrices too",
+    "keep_plates": "Failed plates to use anyway",
+    "lower_asymptote": "Curves may level off above 0",
     "mic_inhibition": "MIC inhibition",
+    "min_effect": "Smallest synergy to call",
     "musyc": "MuSyC",
-    "pc_prior": "PC prior",
-    "ready": "Samples that are ready",
+    "pc_prior": "Penalised-complexity prior",
+    "plate.edge": "Empty outer rows and columns",
+    "plate.wells": "Wells on a plate",
+    "prior": "Earlier screen",
     "reading": "Saved reading",
+    "ready": "Samples that are ready",
+    "rising": "The signal rises with the effect",
+    "rounds.banned": "Banned pairs",
+    "rounds.samples": "Samples in a round",
     "run_sd": "Variation between runs",
-    "scale": "Scale",
+    "skip_unknown": "Skip unknown plates",
     "z_prime": "Z′",
 }
 _UPLOADS = r"\.isobole-app[/\\]uploads[/\\]\w+[/\\]"
@@ -35,7 +59,7 @@ _ENDINGS = {"ul": "(µL)", "nl": "(nL)", "um": "(µM)", "percent": "(%)", "hours
 
 def label(name: str) -> str:
     """An option's, a setting's or a column's name, as people read it."""
-    *words, last = name.split("_")
+    *words, last = name.rpartition(".")[2].split("_")
     text = " ".join([*words, _ENDINGS.get(last, last) if words else last])
     return _LABELS.get(name) or (text[:1].upper() + text[1:]).replace("Dmso", "DMSO")
 

@@ -5,15 +5,19 @@ from typing import Any
 
 from flask import Response, render_template
 
+from isobole.app.jobs import DONE, Job
 from isobole.app.pages import workspace
-
-PAGE, WORKBOOK = "report.html", "results.xlsx"
+from isobole.reporting.guide import PAGE
 
 _POLICY = (
     "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval' blob:; "
     "style-src 'unsafe-inline'; img-src data: blob:; form-action 'self'; base-uri 'none'; "
     "frame-ancestors 'none'"
 )
+
+
+def has_report(job: Job | None, folder: Path) -> bool:
+    return bool(job and job.state == DONE and (folder / PAGE).is_file())
 
 
 def with_bar(folder: Path, template: str, **words: Any) -> Response:

@@ -14,7 +14,7 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.wrappers import Response
 
 import isobole
-from isobole.app import analysis_pages, campaign_pages, forms, home, tables
+from isobole.app import campaign_pages, forms, further_pages, home, tables
 from isobole.app.guards import MOST_UPLOAD_BYTES, UPLOAD_LIMIT, guard
 from isobole.app.jobs import Jobs
 from isobole.app.messages import command_line, label, options_in, told, unexpected
@@ -44,7 +44,7 @@ def make_site(workspace: Workspace, jobs: Jobs, token: str, port: int) -> Flask:
         MAX_FORM_PARTS=200_000,
     )
     guard(site, token, port)
-    for module in (home, analysis_pages, campaign_pages):
+    for module in (home, further_pages, campaign_pages):
         site.register_blueprint(module.pages)
     site.jinja_env.trim_blocks = site.jinja_env.lstrip_blocks = True
     site.jinja_env.tests["starting"] = str.startswith

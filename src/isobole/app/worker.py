@@ -19,12 +19,15 @@ from typing import Any, BinaryIO
 import isobole
 from isobole.api.practice import practise
 from isobole.app.analyses import DATA
+from isobole.app.extras import EXTRAS
 from isobole.app.jobs import DONE, FAILED, Job
 from isobole.app.messages import told, unexpected
+from isobole.app.tables import shown
 from isobole.campaign.changes import Outcome
 from isobole.campaign.store import load
 from isobole.errors import InputError
 from isobole.io.checkpoints import FITS
+from isobole.io.write import write_table
 from isobole.notices import collected
 from isobole.numerics.tasks import progress_listener
 from isobole.remedies import CommandLine, spelled_for
@@ -32,16 +35,29 @@ from isobole.simulation.examples import EXAMPLES
 
 News = Callable[..., None]
 
+_SHOWN_ROWS = 50
 
-def perform(job: Job) -> list[str]:
+
+def _on_files(job: Job) -> dict[str, Any]:
     """Call the verb as the command does, and say what came of it."""
+    verb, options = getattr(isobole, job.verb), dict(job.options)
+    output, extra = Path(options.pop("output")), EXTRAS.get(job.verb)
+    if extra is None:
+        options["checkpoint"] = output / FITS
+    result = verb(job.arguments, **options)
+    if extra and extra.file:
+        write_table(result, output)
+    else:
+        result.write(output)
+    if extra and (extra.file or extra.table):
+        table = result if extra.file else getattr(result, extra.table)
+        return {"table": shown(table, extra.declared_as, _SHOWN_ROWS)._asdict()}
+    return {"lines": str(result).splitlines()}
+
+
+def _on_campaign(job: Job) -> list[str]:
     verb: Any = practise if job.verb == "practise" else getattr(isobole, job.verb)
     options = dict(job.options)
-    if job.changes is None:
-        output = Path(options.pop("output"))
-        result = verb(job.arguments, checkpoint=output / FITS, **options)
-        result.write(output)
-        return str(result).splitlines()
     if len(load(Path(job.arguments[0]))["changes"]) != job.changes:
         raise InputError(
             "The campaign has changed since this was asked for, so it was not done again. Check "
@@ -67,7 +83,8 @@ def _run(job: Job, root: Path, news: News) -> None:
     with collected(passed_on=False) as notices:
         try:
             with chdir(root / job.folder), spelled_for(CommandLine()):
-                outcome = {"state": DONE, "lines": perform(job)}
+                outcome = _on_files(job) if job.changes is None else {"lines": _on_campaign(job)}
+            outcome["state"] = DONE
         except InputError as error:
             outcome = {"state": FAILED, "error": told(error, *folders)}
         except Exception as error:
@@ -78,7 +95,7 @@ def _run(job: Job, root: Path, news: News) -> None:
 
 
 def _prepare_analysis(folder: Path) -> None:
-    perform(Job("", "", "analyze", EXAMPLES["matrix"].write(folder), {"output": folder / "out"}))
+    _on_files(Job("", "", "analyze", EXAMPLES["matrix"].write(folder), {"output": folder / "out"}))
 
 
 def _prepare_campaign(folder: Path) -> None:

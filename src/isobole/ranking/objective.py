@@ -38,6 +38,7 @@ class Objective:
             "What makes a hit: efficacy, synergy or selectivity.",
             "NAME",
             "selectivity where there are controls, or else efficacy",
+            choices=("efficacy", "synergy", "selectivity"),
         ),
     ] = None
     targets: Targets = ()

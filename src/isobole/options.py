@@ -35,7 +35,9 @@ Seed = Annotated[int, About("The same seed gives the same result.")]
 OwnSeed = Annotated[
     int | None, About("The same seed gives the same result.", default="a campaign's own, or 0")
 ]
-Preset = Annotated[str | None, About("Use the published model and settings.", "paper")]
+Preset = Annotated[
+    str | None, About("Use the published model and settings.", "paper", choices=("paper",))
+]
 
 
 def described(parameter: inspect.Parameter) -> tuple[Any, About] | None:

@@ -238,7 +238,8 @@ def test_other_verbs_give_what_their_commands_do(app, rerun, verb, options, file
     start = app.send("/", do="example", name="screen").headers["Location"].removesuffix("reading")
     assert f"{start}{verb}/" in app.ask(f"{start}more").text
     app.send(f"{start}{verb}/", do="run", **options)
-    assert shown in (page := app.settled(f"{start}{verb}/").text)
+    page = app.settled(f"{start}{verb}/").text
+    assert shown in page
     folder = app.folder / start.strip("/")
     (folder / verb).rename(made := folder / "results")  # The copy is made without it.
     again = rerun(html.unescape(re.search(r'class="command">([^<]*)', page)[1]), folder)
@@ -246,7 +247,7 @@ def test_other_verbs_give_what_their_commands_do(app, rerun, verb, options, file
     assert app.ask(f"{start}{verb}/{file}").body == (again / verb / file).read_bytes()
 
     app.send(f"{start}reading", do="apply", dose_unit="nM")
-    assert shown not in app.ask(f"{start}{verb}/").text.rpartition("</h1>")[2].partition("</p>")[2]
+    assert "gives these results" not in app.ask(f"{start}{verb}/").text
 
 
 def test_every_declared_option_has_a_field(app, tab):

@@ -276,7 +276,7 @@ def test_a_replay_gives_the_size_of_the_screen_and_the_wells_saved(panel, words,
     result.write(tmp_path)
     text, saved = words(tmp_path / "report.html"), result.summary["wells_saved"].max()
     assert f"4 samples, 12 drugs and {len(panel[2].wells):,} wells" in text
-    assert f"Wells saved against random choice, at the best round: balanced {saved:,.0f}." in text
+    assert f"against random choice, at the best round: {saved:,.0f} by “balanced”." in text
 
 
 def test_groups_are_drawn_from_their_samples(everything, words, tmp_path):

@@ -15,6 +15,7 @@ from isobole.notices import Noted, warn
 from isobole.numerics.tasks import Jobs
 from isobole.options import About, Seed, verb
 from isobole.ranking.comparison import compare_groups
+from isobole.remedies import Option
 from isobole.reporting.contents import Contents
 from isobole.reporting.report import write_results
 from isobole.screen.analysis import METHODS
@@ -81,7 +82,7 @@ def compare(
     """
     choose("measure", measure or MEASURES[0], dict.fromkeys(MEASURES))
     if not 0 < fdr < 1:
-        raise InputError(f"fdr must be a share between 0 and 1, such as 0.05, not {fdr}.")
+        raise InputError(Option("fdr"), f" must be between 0 and 1, such as 0.05, not {fdr:g}.")
     screen = opening.screen(source)
     members = _members(groups, by, screen.wells["sample"].drop_nulls().unique().sort())
     kept = Path(checkpoint) if checkpoint else None

@@ -87,6 +87,7 @@ def _field(parameter: inspect.Parameter, value: Any) -> Field:
     default = about.default or (as_typed(usual) if isinstance(usual, str | int | float) else "")
     text = as_typed(value).replace("\n", ", ") if about.commas else as_typed(value)
     example = metavar if "=" in metavar or "+" in metavar or about.commas else ""
+    example = re.sub(r"^\[(\w+=)\](\w+)$", r"\2, or \1\2", example)
     control = "choice" if choices else control
     words = about.help.replace(" May be repeated.", "").replace("Repeatable.", "").strip()
     if choices:  # The menu lists them.

@@ -37,6 +37,7 @@ _LABELS = {
     "keep_plates": "Failed plates to use anyway",
     "lower_asymptote": "Curves may level off above 0",
     "mic_inhibition": "MIC inhibition",
+    "lower": "Interval, from",
     "min_effect": "Smallest synergy to call",
     "musyc": "MuSyC",
     "pc_prior": "Penalised-complexity prior",
@@ -46,10 +47,12 @@ _LABELS = {
     "reading": "Saved reading",
     "ready": "Samples that are ready",
     "rising": "The signal rises with the effect",
+    "rmse": "RMSE",
     "rounds.banned": "Banned pairs",
     "rounds.samples": "Samples in a round",
     "run_sd": "Variation between runs",
     "skip_unknown": "Skip unknown plates",
+    "upper": "Interval, to",
     "z_prime": "Z′",
 }
 _UPLOADS = r"\.isobole-app[/\\]uploads[/\\]\w+[/\\]"
@@ -61,6 +64,7 @@ def label(name: str) -> str:
     """An option's, a setting's or a column's name, as people read it."""
     *words, last = name.rpartition(".")[2].split("_")
     text = " ".join([*words, _ENDINGS.get(last, last) if words else last])
+    text = re.sub(r"^(drug|dose|unit)(\d)$", r"\1 \2", text)
     return _LABELS.get(name) or (text[:1].upper() + text[1:]).replace("Dmso", "DMSO")
 
 

@@ -20,6 +20,7 @@ from isobole.app.jobs import Jobs
 from isobole.app.messages import command_line, label, options_in, told, unexpected
 from isobole.app.workspace import Workspace
 from isobole.errors import InputError
+from isobole.reporting.guide import about_files
 from isobole.simulation.examples import EXAMPLES
 
 _POLL_SECONDS = _FIRST_PAGE_SECONDS = 0.5
@@ -49,6 +50,7 @@ def make_site(workspace: Workspace, jobs: Jobs, token: str, port: int) -> Flask:
     site.jinja_env.trim_blocks = site.jinja_env.lstrip_blocks = True
     site.jinja_env.tests["starting"] = str.startswith
     site.jinja_env.globals.update(
+        about_files=about_files,
         label=label,
         options_in=options_in,
         as_typed=forms.as_typed,

@@ -20,13 +20,18 @@ _END = (
 )
 
 
+def about_files(verb: str) -> dict[str, str]:
+    """What each of a verb's files holds, by its name without the ending."""
+    known = tomllib.loads((files(__package__) / "guide.toml").read_text("utf-8"))
+    own = known.get(verb.replace("_", "-"), {})
+    return own | {name: text for name, text in known["any"].items() if name not in own}
+
+
 def write_guide(folder: FilePath, verb: str, names: Iterable[str]) -> None:
     """`names` are the files that `verb` wrote. A README of the user's own is left alone."""
-    path, text = Path(folder, GUIDE), (files(__package__) / "guide.toml").read_text("utf-8")
+    path, about = Path(folder, GUIDE), about_files(verb)
     if path.exists() and _FIRST_LINE.encode() not in path.read_bytes()[:100]:
         return
-    known = tomllib.loads(text)
-    about = known.get(verb, {}) | {k: v for k, v in known["any"].items() if k not in known[verb]}
     names = sorted(names, key=lambda name: [*about, Path(name).stem].index(Path(name).stem))
     parts = {
         "Start here": [name for name in (PAGE, WORKBOOK) if name in names],

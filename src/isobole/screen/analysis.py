@@ -60,7 +60,8 @@ class Testing(Correction):
     def __post_init__(self) -> None:
         require_at_least(0, run_sd=self.run_sd, min_effect=self.min_effect)
         if not 0 < self.fdr < 1:
-            raise InputError(f"fdr must be a share between 0 and 1, such as 0.05, not {self.fdr}.")
+            text = f" must be between 0 and 1, such as 0.05, not {self.fdr:g}."
+            raise InputError(Option("fdr"), text)
         choose("reference", self.reference, {CONSENSUS: "", **REFERENCES})
         needs_fits = ("reference", "run_sd", "fdr", "min_effect", "draws")
         for name in needs_fits if self.method == "scores" else ():

@@ -100,7 +100,10 @@ class Gallery {
 function markPlace() {
   const links = [...document.querySelectorAll("nav a")];
   const here = links.findLast((link) => document.querySelector(link.hash).getBoundingClientRect().top < innerHeight / 3);
+  if (!here || here.ariaCurrent) return;
   for (const link of links) link.ariaCurrent = link === here ? "location" : null;
+  // On a phone the bar is wider than the screen.
+  here.parentNode.scrollLeft = here.offsetLeft + (here.offsetWidth - innerWidth) / 2;
 }
 
 for (const figure of document.querySelectorAll("section > .grid > figure")) new Card(figure).show({});

@@ -33,10 +33,14 @@ def progress(curve: pl.DataFrame) -> list[Finding]:
     if ends.height == 1:
         return [finding]
     if curve["seed"].n_unique() == 1:
-        comparison.append("This is one seed, so a small gap may be luck.")
+        comparison.append("The replay was run once, so a small gap may be luck.")
     elif measure == "r2" and ends["lowest"][0] <= ends["highest"][1]:
-        comparison.append("Its seeds overlap with the runner-up's, so the lead may be luck.")
-    return [finding, Finding("Which does best?", f"“{ends['name'][0]}” leads.", comparison)]
+        comparison.append("Its repeats overlap with the runner-up's, so the lead may be luck.")
+    varied = "way of choosing wells" if curve["strategy"].n_unique() > 1 else "model"
+    return [
+        finding,
+        Finding(f"Which {varied} does best?", f"“{ends['name'][0]}” leads.", comparison),
+    ]
 
 
 def _savings(curve: pl.DataFrame) -> list[str]:
@@ -45,7 +49,9 @@ def _savings(curve: pl.DataFrame) -> list[str]:
     rows = summary_of(curve).drop_nulls("wells_saved").sort("wells_saved", descending=True)
     name = pl.concat_str("model", "strategy", separator=", ")
     name = name if curve["model"].n_unique() > 1 else pl.col("strategy")
-    saved = listed(f"{own} {wells:,.0f}" for own, wells in rows.select(name, "wells_saved").rows())
+    saved = listed(
+        f"{wells:,.0f} by “{own}”" for own, wells in rows.select(name, "wells_saved").rows()
+    )
     bound = (
         " Where random never caught up, that is a lower bound." * curve["saved_is_minimum"].any()
     )
@@ -81,4 +87,6 @@ def _hits_found(means: pl.DataFrame, ends: pl.DataFrame, unit: str) -> tuple[Fin
     answer = f"{found[name]:.0f}% of them, by testing {effort:,.0f}{unit}."
     shares = listed(f"“{other}” {share:.0f}%" for other, share in found.items())
     details = ["The rest of the screen stayed hidden until the strategy chose it."]
-    return Finding("How soon are the hits found?", answer, details), [f"Found by then: {shares}."]
+    return Finding("How soon are the hits found?", answer, details), [
+        f"After {effort:,.0f}{unit}, these shares of the hits were found: {shares}."
+    ]

@@ -30,18 +30,18 @@ def _fit(folder: Path) -> None:
 
 def calls_of(job) -> list[list]:
     """Those with the most code come first, since they take the longest to compile."""
-    calls, call = set(), jit._Deferred.__call__
+    calls, call = set(), jit.Kernel.__call__
 
     def recorded(kernel, *arguments):
         calls.add((kernel, tuple(map(numba.typeof, arguments))))
         return call(kernel, *arguments)
 
-    with patch.object(jit._Deferred, "__call__", recorded), tempfile.TemporaryDirectory() as folder:
+    with patch.object(jit.Kernel, "__call__", recorded), tempfile.TemporaryDirectory() as folder:
         job(Path(folder))
     return [
         [f"{kernel.__module__}:{kernel.__name__}", *map(written, kinds)]
         for kernel, kinds in sorted(
-            calls, key=lambda c: -c[0].made._cache.path(c[1]).stat().st_size
+            calls, key=lambda c: -c[0].dispatcher._cache.path(c[1]).stat().st_size
         )
     ]
 

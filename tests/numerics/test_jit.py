@@ -31,7 +31,7 @@ from isobole.numerics.jit import kernel
 def ask():
     return answer()
 
-print(ask(), "cached" if ask.made.stats.cache_hits else "compiled")
+print(ask(), "cached" if ask.dispatcher.stats.cache_hits else "compiled")
 """
 PAIR = """
 from isobole.numerics.jit import kernel
@@ -67,7 +67,7 @@ progress_listener.set(listen)
 with collected() as notices:
     ahead.compile_ahead("job", 2)
     print("|", first(1), second(1), end=" | ")
-compiled = sum(len(kernel.made.stats.cache_misses) for kernel in (first, second))
+compiled = sum(len(kernel.dispatcher.stats.cache_misses) for kernel in (first, second))
 print("compiled here:", compiled, "| notices:", len(notices))
 """
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy.optimize import isotonic_regression
+import scipy
 
 from isobole.campaign.measured import SINGLE_AGENTS, Measured
 from isobole.campaign.results import write_results
@@ -86,7 +86,8 @@ def _ic50s(singles: pl.DataFrame) -> pl.DataFrame:
 def _proposed(doses: Floats, viability: Floats) -> tuple[list[float], str]:
     """Doses that act alone but leave room for a partner to add to them."""
     # It falls strictly, so that a viability can be looked up.
-    fitted = isotonic_regression(viability, increasing=False).x - 1e-9 * np.arange(len(doses))
+    fitted = scipy.optimize.isotonic_regression(viability, increasing=False).x
+    fitted -= 1e-9 * np.arange(len(doses))
     effect, ladder = 1 - fitted[-1], _STEP ** np.arange(-2.0, 1)
     if effect < _INACTIVE:
         chosen, note = doses[-1] * ladder, "inactive: the highest doses"

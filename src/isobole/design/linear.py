@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg.blas import dger
+import scipy
 
 from isobole.design.protocol import Situation
 from isobole.models.protocol import Linearisable, Linearisation, Posterior, Unexplained
@@ -94,4 +94,4 @@ class WellGains:
         along, across = self.slopes @ moved, self.slopes @ (belief.covariance @ judged)
         self.variances -= along**2
         self._effects += along * (along * (moved @ judged) - 2 * across)
-        dger(-1.0, moved, moved, a=belief.covariance.T, overwrite_a=True)
+        scipy.linalg.blas.dger(-1.0, moved, moved, a=belief.covariance.T, overwrite_a=True)

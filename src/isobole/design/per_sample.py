@@ -5,7 +5,6 @@ from functools import cache
 
 import numpy as np
 import scipy.sparse
-from scipy.linalg import block_diag
 
 from isobole.design.guided import Hits
 from isobole.design.linear import Belief, WellGains
@@ -110,7 +109,9 @@ class _Variation:
         self._pairs = np.sort(pairs[np.argsort(-sizes, kind="stable")[:_MOST_MATRICES]])
         curves = np.cov(self._alone, bias=True) * (space.drug[:, None] == space.drug)
         curves = _DRUG * curves + np.diag(_DOSE * curves.diagonal() + _LEAST_VARIANCE)
-        self.covariance = block_diag(np.eye(len(earlier)), curves, np.eye(len(self._pairs)))
+        self.covariance = scipy.linalg.block_diag(
+            np.eye(len(earlier)), curves, np.eye(len(self._pairs))
+        )
         self._last: tuple[Conditions, scipy.sparse.csr_array, Floats] | None = None
 
     def _on_earlier(self, conditions: Conditions) -> tuple[Floats, Floats]:

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy
 from numpy.random import Generator
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import minimum_spanning_tree
 
 from isobole.errors import InputError, choose
 from isobole.numerics.arrays import Floats, Integers
@@ -94,8 +93,10 @@ class StartingDesign:
         edges = _Edges(*rng.permutation(len(drugs))[ends], len(drugs), count)  # type: ignore[call-arg]
         order = np.argsort(DESIGNS[self.kind].preference(edges, self.number, rng))
         places = np.arange(len(order))
-        graph = coo_array((places + 1.0, tuple(ends[:, order])), shape=(len(drugs),) * 2)
-        tree = minimum_spanning_tree(graph).data.astype(int) - 1
+        graph = scipy.sparse.coo_array(
+            (places + 1.0, tuple(ends[:, order])), shape=(len(drugs),) * 2
+        )
+        tree = scipy.sparse.csgraph.minimum_spanning_tree(graph).data.astype(int) - 1
         rest = np.setdiff1d(places, tree)[: max(count - len(tree), 0)]
         return order[np.union1d(tree, rest)]
 

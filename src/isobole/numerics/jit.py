@@ -4,7 +4,7 @@ Declaring one imports nothing of Numba's, which a command that runs no kernel ne
 """
 
 from collections.abc import Callable
-from functools import cached_property, update_wrapper
+from functools import cached_property
 from importlib import import_module
 from typing import Any, TypeVar, cast
 
@@ -21,40 +21,51 @@ as_index: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 """In a kernel, spares an index the check for counting from the end."""
 
 
-class _Deferred:
-    """Stands for an object of Numba's, until it is called or a caller is compiled."""
+class _Callee:
+    """Stands for an object of Numba's, until a caller is compiled."""
 
     def __init__(self, make: Callable[[], Any]) -> None:
         self._make = make
 
     @cached_property
-    def made(self) -> Any:
-        return self._make()
+    def _numba_type_(self) -> Any:
+        self._made = self._make()  # Its type refers to it only weakly.
+        return _compiler("pipeline").type_of(self._made)
 
-    def __call__(self, *arguments: Any) -> Any:
-        return self.made(*arguments)
+
+class _Part(_Callee):
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        super().__init__(lambda: _compiler("pipeline").part(function, **options))
+        self.__name__, self.__module__ = function.__name__, function.__module__
+
+
+class Kernel(_Part):
+    """In another kernel, it is an inner function."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function, counting=True)
+        self._function = function
 
     @cached_property
-    def _numba_type_(self) -> Any:
-        return _compiler("pipeline").type_of(self.made)
+    def dispatcher(self) -> Any:
+        return _compiler("pipeline").whole(self._function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.dispatcher(*arguments)
 
 
 def _compiler(module: str) -> Any:
     return import_module(f"isobole.numerics.compiler.{module}")
 
 
-def _declared(function: F, make: Callable[[], Any]) -> F:
-    return cast(F, update_wrapper(_Deferred(make), function))
-
-
 def kernel(function: F) -> F:
     """Compile an array-only function, which takes its arguments by position."""
-    return _declared(function, lambda: _compiler("pipeline").whole(function))
+    return cast(F, Kernel(function))
 
 
 def inner(function: F) -> F:
     """Compile a function that only kernels call, and inline. It belongs in a *kernels.py."""
-    return _declared(function, lambda: _compiler("pipeline").part(function, counting=True))
+    return cast(F, _Part(function, counting=True))
 
 
 def lean(function: F) -> F:
@@ -62,17 +73,17 @@ def lean(function: F) -> F:
 
     Counting them is atomic, and costs more than the arithmetic of a short function.
     """
-    return _declared(function, lambda: _compiler("pipeline").part(function))
+    return cast(F, _Part(function))
 
 
 def bulky(function: F) -> F:
     """Like `lean`, but not inlined: each copy of a long function adds to the time to compile."""
-    return _declared(function, lambda: _compiler("pipeline").part(function, inlined=False))
+    return cast(F, _Part(function, inlined=False))
 
 
 def instruction(module: str, name: str) -> Any:
     """An operation on vectors, which that module of `compiler/` defines."""
-    return _Deferred(lambda: getattr(_compiler(module), name))
+    return _Callee(lambda: getattr(_compiler(module), name))
 
 
 def compile_ahead(job: str, jobs: Jobs) -> None:

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
+import scipy
 from threadpoolctl import threadpool_limits
 
 from isobole.errors import InputError, missing_extra
@@ -139,14 +138,16 @@ def clustered(
     points: Floats
     order, cluster, points = np.zeros(1, int), np.ones(1, int), np.zeros((1, 2))
     if count > 1:
-        tree = hierarchy.linkage(
-            squareform(1 - similar, checks=False), "average", optimal_ordering=True
+        tree = scipy.cluster.hierarchy.linkage(
+            scipy.spatial.distance.squareform(1 - similar, checks=False),
+            "average",
+            optimal_ordering=True,
         )
-        order, points = hierarchy.leaves_list(tree), place(np.sqrt(2 * (1 - similar)))
+        order, points = scipy.cluster.hierarchy.leaves_list(tree), place(np.sqrt(2 * (1 - similar)))
         cluster = (
-            hierarchy.fcluster(tree, clusters, "maxclust")
+            scipy.cluster.hierarchy.fcluster(tree, clusters, "maxclust")
             if clusters
-            else hierarchy.fcluster(tree, 1 - _CLUSTER_SIMILARITY, "distance")
+            else scipy.cluster.hierarchy.fcluster(tree, 1 - _CLUSTER_SIMILARITY, "distance")
         )
     similar, ordered = similar[np.ix_(order, order)].round(4), [names[n] for n in order]
     header = kind if kind not in ordered else f" {kind}"

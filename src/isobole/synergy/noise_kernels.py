@@ -7,7 +7,7 @@ import numpy as np
 
 from isobole.numerics.arrays import Floats, Integers
 from isobole.numerics.chain_lanes import Lanes, Rows, exp, log, spread, where
-from isobole.numerics.jit import lean
+from isobole.numerics.jit import as_int, lean
 
 LIKELIHOODS = ("normal", "student", "robust")
 _NORMAL, _STUDENT, _ = range(len(LIKELIHOODS))
@@ -96,9 +96,9 @@ def log_likelihood(
         at = means + CELL_ROWS * cell
         at[_PRECISION] = 1.0 / (scale * (at[MEAN] + ratio) + noise.floor)
     if noise.likelihood == _STUDENT:  # As a constant, it gets a compiled loop of its own.
-        value = _wells(_STUDENT, noise, cells, viability, means)
+        value = _wells(as_int(_STUDENT), noise, cells, viability, means)
     elif noise.likelihood == _NORMAL:
-        value = _wells(_NORMAL, noise, cells, viability, means)
+        value = _wells(as_int(_NORMAL), noise, cells, viability, means)
     else:
         value = _wells(noise.likelihood, noise, cells, viability, means)
     by_scale = by_offset = spread(0.0)

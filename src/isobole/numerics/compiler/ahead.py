@@ -45,7 +45,7 @@ def _builds(job: str) -> list[_Build]:
     builds = []
     for name, *kinds in json.loads(LISTS.read_bytes())[job]:
         with suppress(ImportError, AttributeError):  # The list may be behind the source.
-            builds.append(_Build(resolve_name(name).made, tuple(map(read, kinds))))
+            builds.append(_Build(resolve_name(name).dispatcher, tuple(map(read, kinds))))
     return builds
 
 

@@ -13,14 +13,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 from numba.core.caching import FunctionCache, NullCache
 from numba.core.registry import cpu_target
-from numba.core.runtime import rtsys
+from numba.core.runtime import _nrt_python
 
 from isobole.notices import warn
 
-_DECIDING_THE_CODE = ("pipeline", "vectors", "lanes", "chain_lanes")
+_DECIDING_THE_CODE = ("pipeline", "store", "vectors", "lanes", "chain_lanes")
 
 
 class Store(FunctionCache):  # type: ignore[misc]
@@ -36,7 +37,7 @@ class Store(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: tuple[Any, ...], context: Any) -> Any:
         """Numba would first load all that it knows about compiling, which takes longer."""
-        rtsys.initialize(context)
+        _declare_the_runtime()
         with suppress(Exception):  # A missing or damaged file is only a kernel to compile.
             return self._impl.rebuild(context, self._cache_file._load_data(self.path(signature)))
         return None
@@ -45,10 +46,25 @@ class Store(FunctionCache):  # type: ignore[misc]
         if not self._impl.check_cachable(result):
             return
         with suppress(OSError):
-            self._cache_file._save_data(self.path(signature), self._impl.reduce(result))
+            self._cache_file._save_data(self.path(signature), _only_to_run(result))
             for path in Path(self.cache_path).glob(f"{self._name}-*.nb[ci]"):
                 if not path.name.startswith(self._version):
                     path.unlink()
+
+
+def _only_to_run(result: Any) -> tuple[Any, ...]:
+    """As Numba keeps a function, less what only a compiled caller needs, which is slow to load."""
+    (name, kind, (code, _)), *described, _environments = result._reduce()
+    entry = result.fndesc.llvm_cpython_wrapper_name
+    outline = llvm.parse_assembly(f'define void @"{entry}"() {{ ret void }}').as_bitcode()
+    return (name, kind, (code, outline)), *described, ()
+
+
+@cache
+def _declare_the_runtime() -> None:
+    """The part of Numba's `rtsys.initialize` that finished code needs."""
+    for name, address in _nrt_python.c_helpers.items():
+        llvm.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
 
 def store_for(function: Callable[..., Any]) -> Any:

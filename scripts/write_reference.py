@@ -1,11 +1,12 @@
-"""Write docs/reference.md from the commands' help and the public functions' docstrings."""
+"""Write docs/reference.md and the command's kept help, from the verbs and their docstrings."""
 
 import inspect
+import json
 from pathlib import Path
 
 import isobole
 from isobole.api.opening import Opening
-from isobole.cli import application
+from isobole.cli import HELP, application
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 
@@ -73,5 +74,15 @@ def page() -> str:
     return "\n".join([_INTRODUCTION, *_commands(), *_library(), ""])
 
 
+def helps() -> dict[str, str]:
+    program = application()
+    whole = program.make_context("isobole", [], resilient_parsing=True, terminal_width=79)
+    return {
+        name: command.make_context(name, [], whole, resilient_parsing=True).get_help()
+        for name, command in program.commands.items()
+    }
+
+
 if __name__ == "__main__":
     PAGE.write_text(page(), encoding="utf-8")
+    HELP.write_text(json.dumps(helps(), indent=0, ensure_ascii=False) + "\n", encoding="utf-8")

@@ -85,8 +85,19 @@ def require_at_least(least: float, **options: float | None) -> None:
             raise InputError(Option(name), f" must be at least {least}, not {value}.")
 
 
+def require_shares(**options: float | None) -> None:
+    """Refuse any of the given options that is set and not strictly between 0 and 1."""
+    for name, value in options.items():
+        if value is not None and not 0 < value < 1:
+            raise InputError(
+                Option(name), f" must be between 0 and 1, such as 0.05, not {value:g}."
+            )
+
+
 def missing_extra(what: Part, package: str, extra: str) -> InputError:
     """The error for a feature whose optional dependency is not installed."""
     return InputError(
-        what, f' needs {package}. In your clone of isobole, run: pip install ".[{extra}]"'
+        what,
+        f" needs {package}. In the folder that you installed isobole from, run uv tool install "
+        f'".[{extra}]" or, if you used pip, pip install ".[{extra}]".',
     )

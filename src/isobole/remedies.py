@@ -1,5 +1,6 @@
 """What a user can do about a message, as values that each front end spells in its own way."""
 
+import os
 import re
 import shlex
 import sys
@@ -98,7 +99,12 @@ def _words(value: object, prefix: str = "") -> list[str]:
 
 
 def _quoted(word: str) -> str:
-    """Windows's two shells share only double quotes, and there a backslash needs none."""
+    """Windows's two shells share double quotes, in which only PowerShell expands anything."""
     if sys.platform != "win32":
         return shlex.quote(word)
-    return word if re.fullmatch(r"[\w+:./\\-]+", word) else '"' + word.replace('"', '""') + '"'
+    if re.fullmatch(r"[\w+.\\/][\w+.\\/:-]*|-[\d.]+", word):
+        return word
+    is_cmd = "PROMPT" in os.environ  # Only cmd sets it.
+    if not is_cmd and re.search('[$`"\u201c-\u201e]', word):
+        return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
+    return '"' + re.sub(r'\\+(?="|$)', r"\g<0>\g<0>", word).replace('"', '""') + '"'

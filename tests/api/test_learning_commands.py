@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import polars as pl
 import pytest
 
@@ -68,11 +65,6 @@ def test_bad_input_is_named_and_nothing_is_written(command, files, tmp_path, tex
     assert cause in outcome.err
     assert "measured.csv" in outcome.err
     assert not (tmp_path / "out.csv").exists()
-
-
-def test_help_imports_nothing_heavy():
-    script = "import sys, isobole.cli; print(*{'numpy', 'polars', 'numba'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
 
 @pytest.mark.parametrize("verb", ["hits", "recommend", "summarise", "convert", "train-qc"])

@@ -46,6 +46,9 @@ def test_a_condition_matches_in_any_order_and_unit_and_holds_nothing_else():
     assert gone(**pair, viability=0.5) == [0.5]
     assert gone(drug1="A", dose1=1) == gone(drug1="B", dose1=0, drug2="A", dose2=1) == [0.3]
     assert gone(dose1=0, dose2=0) == [1.0]
+    for other in ("µg/mL", "nMol"):
+        with pytest.raises(isobole.InputError, match="No well matches"):
+            gone(drug1="A", dose1=1, unit1=other)
 
 
 def test_the_rule_for_a_well_leaves_out_that_well_alone():
@@ -72,6 +75,9 @@ def test_a_control_that_is_left_out_no_longer_sets_the_scale():
     table = pl.concat(plate.with_columns(plate=pl.lit(name)) for name in ("P1", "P2"))
     treated = without(table, {"plate": "P1", "well": "A2"}).wells.filter(role="treated")
     assert np.allclose(treated["viability"], [500 / 1000, 250 / 1000, 500 / 800, 250 / 800])
+    bare = [{"plate": "P1", "well": well} for well in ("A1", "A2")]
+    with pytest.raises(isobole.InputError, match="Leave out the whole plate"):
+        without(table, *bare, {"plate": "P2", "well": "A1"})
 
 
 @pytest.mark.parametrize(
@@ -89,6 +95,13 @@ def test_a_control_that_is_left_out_no_longer_sets_the_scale():
 def test_a_rule_that_cannot_be_meant_is_refused(wells, rule, words):
     with pytest.raises(isobole.InputError, match=words):
         without(wells, rule)
+
+
+def test_an_open_screen_takes_no_more_options(wells):
+    screen = isobole.open_screen(wells)
+    for options in ({"plate_map": wells}, {"leave_out": wells}, {"keep_bad": True}):
+        with pytest.raises(isobole.InputError, match="open already"):
+            isobole.read_wells(screen, **options)
 
 
 def test_the_command_takes_the_table(wells, command, tmp_path):

@@ -83,6 +83,7 @@ def test_speed_of_growth_cannot_fake_a_difference_in_synergy(measure):
         ({}, "Nothing says how fast these grow: S000"),
         ({"doubling_time": 24}, "exposure_hours"),
         ({"exposure_hours": 72}, "needs `doubling_time`"),
+        ({"doubling_time": "30 s", "exposure_hours": 72}, "not a time above 0"),
         ({"doubling_time": -1, "exposure_hours": 72}, "not a time above 0"),
         ({"doubling_time": {"S00": 24}, "exposure_hours": 72}, "Did you mean S000"),
     ],

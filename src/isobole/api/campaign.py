@@ -246,12 +246,12 @@ class Campaign:
     def retire(
         self,
         *,
-        drug: Annotated[Names, _names("Repeatable.")] = (),
+        drug: Annotated[Names, _names("This drug. May be repeated.")] = (),
         dose: Annotated[
             float | Sequence[float],
             About("Only this dose of it, in µM or µg/mL.", "X", typed=list[float]),
         ] = (),
-        sample: Annotated[Names, _names("Repeatable.")] = (),
+        sample: Annotated[Names, _names("This sample. May be repeated.")] = (),
     ) -> Outcome:
         """Plan no more of these drugs, or of these doses of them, or of these samples."""
         return make_change(

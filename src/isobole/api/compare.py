@@ -8,14 +8,13 @@ from typing import Annotated
 import polars as pl
 
 from isobole.api.opening import Opening, Source
-from isobole.errors import InputError, choose, listed, located, unknown
+from isobole.errors import InputError, choose, listed, located, require_shares, unknown
 from isobole.io.options import FilePath
 from isobole.io.read import read_table
 from isobole.notices import Noted, warn
 from isobole.numerics.tasks import Jobs
 from isobole.options import About, Seed, verb
 from isobole.ranking.comparison import compare_groups
-from isobole.remedies import Option
 from isobole.reporting.contents import Contents
 from isobole.reporting.report import write_results
 from isobole.screen.analysis import METHODS
@@ -81,8 +80,7 @@ def compare(
     Each sample counts once, however many wells and runs it has. Every two groups are compared.
     """
     choose("measure", measure or MEASURES[0], dict.fromkeys(MEASURES))
-    if not 0 < fdr < 1:
-        raise InputError(Option("fdr"), f" must be between 0 and 1, such as 0.05, not {fdr:g}.")
+    require_shares(fdr=fdr)
     screen = opening.screen(source)
     members = _members(groups, by, screen.wells["sample"].drop_nulls().unique().sort())
     kept = Path(checkpoint) if checkpoint else None

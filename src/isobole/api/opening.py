@@ -26,7 +26,7 @@ class Opening(ScreenOptions):
 
     def screen(self, source: Source) -> Screen:
         if isinstance(source, Screen):
-            if self.leave_out is not None or self != Opening():
+            if any(_is_set(value, getattr(Opening(), name)) for name, value in vars(self).items()):
                 raise InputError("This screen is open already. Give these options to open_screen.")
             for notice in source.notices:
                 tell(notice)
@@ -53,6 +53,11 @@ class Opening(ScreenOptions):
         return replace(
             screens[0], wells=wells, reading=reading, pending=pending, cache=None, expected=None
         )
+
+
+def _is_set(value: Any, default: Any) -> bool:
+    """A frame cannot be asked whether it equals the default."""
+    return hasattr(value, "columns") or value != default
 
 
 def _without(screen: Screen, rules: Any) -> Screen:

@@ -131,7 +131,9 @@ def simulate(
     require_at_least(0, rounds=rounds)
     require_at_least(1, repeats=repeats)
     if not 0 < sample_share <= 1:
-        raise InputError(f"sample-share must be above 0 and at most 1, not {sample_share}.")
+        raise InputError(
+            Option("sample_share"), f" must be above 0 and at most 1, not {sample_share:g}."
+        )
     wells = opening.screen(screen).require_treatments()
     finished, models = Finished.of(wells), named_models(model, wells, preset=preset)
     mechanisms = {} if drugs is None else read_mechanisms(drugs)

@@ -11,7 +11,7 @@ import polars as pl
 
 from isobole.design.protocol import Strategy
 from isobole.design.starting import DESIGNS, DESIGNS_HELP, FIRST_SHARE, LATER_SHARE, StartingDesign
-from isobole.errors import InputError, choose
+from isobole.errors import InputError, choose, require_at_least, require_shares
 from isobole.io.checkpoints import run_resumably
 from isobole.io.options import FilePath, several
 from isobole.models.protocol import Model
@@ -65,9 +65,8 @@ def simulate_pairs(
     designs, known, step = several(options.design), np.ravel(options.known).tolist(), options.step
     usual = choose("study", study, _USUAL_SHARES)
     shares = sorted(set(known or usual))
-    for share in (*shares, LATER_SHARE if step is None else step):
-        if not 0 < share < 1:
-            raise InputError(f"known and step are shares between 0 and 1, as in 0.1, not {share}.")
+    for share in shares:
+        require_shares(known=share, step=step)
     ways: Sequence[tuple[str, Strategy | None]] = [("", None)]
     if study == "discovery":
         step, rounds = step or _DISCOVERY_STEP, _DISCOVERY_ROUNDS if rounds is None else rounds
@@ -106,8 +105,7 @@ def _stepped(starts: Sequence[float], step: float, rounds: int | None) -> list[f
             "The guided study starts from one share. For several, use ",
             *(Option("study", "hidden"), "."),
         )
-    if step < 0.001:
-        raise InputError(f"step must be at least 0.001, not {step}.")
+    require_at_least(0.001, step=step)
     count = int(np.ceil((1 - starts[0]) / step - 1e-9))
     return [starts[0] + step * n for n in range(count)][: None if rounds is None else rounds + 1]
 

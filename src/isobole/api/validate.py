@@ -8,7 +8,7 @@ from typing import Annotated
 import polars as pl
 
 from isobole.api.opening import Opening, Source
-from isobole.errors import InputError, require_at_least
+from isobole.errors import require_at_least, require_shares
 from isobole.io.checkpoints import run_resumably
 from isobole.io.read import FilePath
 from isobole.io.write import write_reading, write_tables
@@ -65,8 +65,7 @@ def validate(
     Finished folds wait in the folder `checkpoint`, so that an interrupted run resumes.
     """
     require_at_least(2, folds=folds)
-    if train_share is not None and not 0 < train_share < 1:
-        raise InputError(f"train-share must be between 0 and 1, such as 0.1, not {train_share}.")
+    require_shares(train_share=train_share)
     screen = opening.screen(measured)
     wells, model = screen.require_treatments(), model or (None if preset else screen.defaults.model)
     conditions = Space.of(wells).encode(wells)

@@ -1,12 +1,14 @@
 """The command: parse options, call the library, print.
 
-Only the command that is run imports the library, so that `--help` stays quick.
+Only the command that is run imports the library.
 """
 
 import atexit
 import gc
+import json
 import os
 import sys
+from pathlib import Path
 
 import click
 
@@ -17,12 +19,16 @@ from isobole.cli.terminal import reporting_to_terminal
 from isobole.errors import InputError, Question
 from isobole.remedies import CommandLine, spelled_for
 
+HELP = Path(__file__).with_name("help.json")
+"""Each command's help, from `scripts/write_reference.py`. Working it out needs the library."""
+
+_HELP_FLAGS = ["-h", "--help"]
 _ABOUT = "Drug-combination screens, from plate reads to ranked hits and the next plates."
 
 
 def application(only: str | None = None) -> click.Group:
     """With `only`, the other commands have their names and summaries, but no options."""
-    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    settings = {"help_option_names": _HELP_FLAGS, "max_content_width": 100}
     program = _Program("isobole", help=_ABOUT, context_settings=settings)
     for name, show in SHOWS.items():
         command = with_options(show) if only in (None, name) else click.Command(name)
@@ -45,6 +51,9 @@ class _Program(click.Group):
 
 def main() -> None:
     """Run the command. A user's mistake ends with a message and status 2."""
+    if len(sys.argv) == 3 and sys.argv[1] in SHOWS and sys.argv[2] in _HELP_FLAGS:
+        click.echo(json.loads(HELP.read_bytes())[sys.argv[1]])
+        sys.exit(0)
     # Work is shared between cores by task; BLAS's threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and compiling make very many objects and little garbage, as does a process's end.
@@ -54,7 +63,7 @@ def main() -> None:
         try:
             with prompt_interrupts(), reporting_to_terminal():
                 asked = next((word for word in sys.argv[1:] if not word.startswith("-")), "")
-                application(asked)(prog_name="isobole")
+                application(asked)(prog_name="isobole", windows_expand_args=False)
         except InputError as error:
             label = "Question" if isinstance(error, Question) else "Error"
             click.echo(f"{label}: {error}", err=True)

@@ -1,10 +1,12 @@
 """Making a command from a verb of the library: its options are the verb's described keywords."""
 
 import inspect
+import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from datetime import date
 from functools import partial
+from glob import glob
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
@@ -59,8 +61,7 @@ def with_options(show: Show) -> click.Command:
     offered = {name: p for name, p in (of_verb | own).items() if described(p)}
 
     def call(**typed: Any) -> None:
-        typed = {name: list(one) if isinstance(one, tuple) else one for name, one in typed.items()}
-        values = {name: from_typed(offered[name], value) for name, value in typed.items()}
+        values = {name: from_typed(offered[name], _expanded(one)) for name, one in typed.items()}
         given = {name: value for name, value in values.items() if value is not None}
         with ExitStack() as stack:
             if "output" in given:
@@ -106,6 +107,20 @@ def _for_click(parameter: inspect.Parameter) -> click.Parameter:
     return click.Option(
         flags, show_default=has_default and default != "" and kind is not bool, **declared
     )
+
+
+def _expanded(typed: Any) -> Any:
+    """Windows's shells leave `~` and `*.csv` to the program. A file's own name is no pattern."""
+    if isinstance(typed, tuple):
+        return [path for one in map(_expanded, typed) for path in _matching(one)]
+    return typed.expanduser() if isinstance(typed, Path) and typed.parts[:1] == ("~",) else typed
+
+
+def _matching(one: Any) -> list[Any]:
+    if not isinstance(one, Path) or os.path.lexists(one):
+        return [one]
+    pattern = str(one).replace("[", "[[]")  # Readers put brackets in names.
+    return sorted(map(Path, glob(pattern))) or [one]  # noqa: PTH207
 
 
 def _spare_the_inputs(stack: ExitStack, output: Path, **given: Any) -> None:

@@ -1,6 +1,5 @@
 """How often a screen's untreated cells doubled, and what follows from that."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import polars as pl
 
 from isobole.errors import InputError, listed, unknown
+from isobole.io.time_courses import hours_in
 from isobole.notices import note, warn
 from isobole.options import About
 from isobole.remedies import Option
@@ -16,7 +16,6 @@ from isobole.wells.names import fold, folded
 from isobole.wells.schema import DAY_ZERO
 from isobole.wells.table import measurements
 
-_HOURS = {"": 1.0, "h": 1.0, "hr": 1.0, "hour": 1.0, "d": 24.0, "day": 24.0, "min": 1 / 60}
 _TRIMMED_SD = 1.1  # That of a mean of the middle half, over that of the plain mean.
 
 
@@ -50,12 +49,8 @@ class Growth:
         if lacking := _samples(treated.filter(doublings.is_null())):
             raise InputError(
                 f"Nothing says how fast these grow: {lacking}. Add their day-0 read, or give ",
-                *(
-                    Option("doubling_time"),
-                    ". With an imager's scans, give ",
-                    Option("dosed_at"),
-                    ".",
-                ),
+                *(Option("doubling_time"), ". With an imager's scans, give "),
+                *(Option("dosed_at"), "."),
                 kind="no-growth-rate",
             )
         if slow := _samples(treated.filter(doublings.is_between(FEWEST_DOUBLINGS, 1, "left"))):
@@ -145,9 +140,8 @@ def _hours_in(wells: pl.DataFrame, column: str) -> pl.Expr | None:
 
 
 def _hours(given: object, name: str) -> float:
-    found = re.fullmatch(r"(\d*\.?\d+) *([a-z]*?)s?", fold(str(given)))
-    if not found or found[2] not in _HOURS or not float(found[1]) > 0:
+    if not (hours := hours_in(fold(str(given)))):
         raise InputError(
             f"The {name.replace('_', ' ')} {given!r} is not a time above 0, such as 72 h or 3 d."
         )
-    return float(found[1]) * _HOURS[found[2]]
+    return hours

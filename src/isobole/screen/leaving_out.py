@@ -115,7 +115,10 @@ def _treated_as(wells: pl.DataFrame, rule: Rule) -> list[pl.Expr]:
         is_drug = (folded(f"drug{slot}") == fold(rule[f"drug{n}"])).fill_null(False)
         if not doses.get(n):
             return is_drug
-        return is_drug & ((pl.col(f"dose{slot}") / doses[n] - 1).abs() <= _DOSE_SHARE)
+        is_dose = (pl.col(f"dose{slot}") / doses[n] - 1).abs() <= _DOSE_SHARE
+        if (unit := _unit(rule, n)[0]) and f"unit{slot}" in wells.columns:
+            is_dose &= (folded(f"unit{slot}") == fold(unit)).fill_null(True)
+        return is_drug & is_dose
 
     present = [n for n in named if doses.get(n) != 0]
     tests = [pl.any_horizontal(holds(n, slot) for slot in slots_of(wells)) for n in present]
@@ -125,8 +128,13 @@ def _treated_as(wells: pl.DataFrame, rule: Rule) -> list[pl.Expr]:
 
 
 def _dose(rule: Rule, slot: int) -> float:
-    _, factor = parse_unit(rule.get(f"unit{slot}", "")) or ("", 1.0)
-    return _number(rule, f"dose{slot}") * factor
+    return _number(rule, f"dose{slot}") * _unit(rule, slot)[1]
+
+
+def _unit(rule: Rule, slot: int) -> tuple[str, float]:
+    """As a table of wells has it, and the factor that converts to it."""
+    text = rule.get(f"unit{slot}", "")
+    return parse_unit(text) or (text, 1.0)
 
 
 def _number(rule: Rule, name: str) -> float:
@@ -145,7 +153,7 @@ def _rescaled(wells: pl.DataFrame, gone: pl.DataFrame) -> pl.DataFrame:
     if not affected.any():
         return wells
     own = wells.filter(affected).with_columns(_own=pl.lit(None, pl.String), old="viability")
-    if NEGATIVE not in own["role"]:
+    if own.filter(role=NEGATIVE)["plate"].n_unique() < own["plate"].n_unique():
         raise InputError("That leaves a plate with no untreated well. Leave out the whole plate.")
     with collected(passed_on=False):
         own = normalised(own)

@@ -3,6 +3,7 @@
 import polars as pl
 
 from isobole.io.time_courses import hours_in
+from isobole.wells.names import fold
 
 _SHOWN = ("synergy", "synergy_lower", "synergy_upper", "call", "bliss", "loewe", "viability")
 
@@ -16,7 +17,7 @@ def over_time(matrices: pl.DataFrame, wells: pl.DataFrame) -> pl.DataFrame:
     if "duration" in wells.columns:
         for name, duration in wells.select("sample", "duration").drop_nulls().unique().rows():
             if (own := name.removesuffix(f" ({duration})")) != name:
-                rows.append((name, own, hours_in(str(duration))))
+                rows.append((name, own, hours_in(fold(str(duration)))))
     schema = {"sample": pl.String, "own": pl.String, "hours": pl.Float64}
     timed = matrices.join(pl.DataFrame(rows, schema, orient="row").drop_nulls(), "sample")
     timed = timed.select("matrix", pl.col("own").alias("sample"), "^drug.$", "hours", *_SHOWN)

@@ -10,6 +10,7 @@ import pytest
 import xlsxwriter
 
 import isobole
+from isobole.reporting import page
 from isobole.reporting.contents import Contents
 from isobole.reporting.report import write_report
 from isobole.simulation.lab import SimulatedLab
@@ -151,6 +152,25 @@ def test_qc_reports_on_plates_without_matrices(wells, command, tmp_path, rows, a
 def test_writing_a_report_does_not_import_plotly():
     check = "import sys, isobole.reporting.report; sys.exit('plotly' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+def test_records_are_the_same_in_batches(analysis, tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "_RECORDS_A_PACK", 4)
+
+    def records(batch):
+        monkeypatch.setattr(page, "_RECORDS_A_BATCH", batch)
+        packs = page.packs_in(write_report(tmp_path, Contents(analysis=analysis)))
+        return [record for number in range(8) for record in packs(f"matrix-{number}")]
+
+    whole = records(32)
+    assert len(whole) == 30
+    assert records(12) == whole
+
+
+def test_a_table_with_no_plates_or_batches_has_a_report(lab, tmp_path, words):
+    wells = lab.measure(lab.conditions()).with_columns(unit=pl.lit("uM"))
+    isobole.qc(wells, jobs=1).write(tmp_path)
+    assert "Doses in µM." in words(tmp_path / "report.html")
 
 
 def test_a_report_of_an_analysis_loads_no_model_of_a_whole_screen():

@@ -46,26 +46,31 @@ class Analysis(Synergies):
 
     def write(self, folder: FilePath) -> None:
         """Write the report, and each table as CSV or, if no spreadsheet could open it, Parquet."""
-        tables = self.quality.tables() | {"matrices.csv": self.matrices, "hits.csv": self.hits}
+        tables: dict[str, pl.DataFrame | pl.LazyFrame] = {**self.quality.tables()}
+        tables |= {"matrices.csv": self.matrices, "hits.csv": self.hits}
         tables["suspects.csv"] = self.suspects.with_columns(unit=self._unit_of_suspects())
-        tables |= {"over_time.csv": self.over_time} if len(self.over_time) else {}
+        tables |= {"over_time.csv": timed} if len(timed := self.over_time) else {}
         del tables["runs.csv"]
         names = self.matrices.select("matrix", "sample", "^(drug|unit).$")
         details = {name: getattr(self, name) for name in ("runs", "cells", "curves", "wells")}
         details |= {"cpo": self.cpo} if len(self.cpo) else {}
         for name, table in (details | (self.indices.details() if self.indices else {})).items():
             large = table.height > _MOST_CSV_ROWS
-            if name != "wells":
-                labels = names.cast({pl.String: pl.Categorical}) if large else names
-                rows = table.select("matrix").join(labels, "matrix", maintain_order="left")
-                table = rows.drop("^unit.$").hstack(table.drop("matrix"))
-                table = table.with_columns(rows.select("^unit.$"))
-            tables[f"{name}.{'parquet' if large else 'csv'}"] = table
+            labels = names.cast({pl.String: pl.Categorical}) if large else names
+            file = f"{name}.{'parquet' if large else 'csv'}"
+            tables[file] = table if name == "wells" else _labelled(table, labels)
         write_results(folder, "analyze", tables, self.contents())
 
     def _unit_of_suspects(self) -> pl.Expr:
         unit = pl.col("name").replace_strict(drug_units(self.wells), default=None).cast(pl.String)
         return pl.when(pl.col("dose").is_not_null()).then(unit)
+
+
+def _labelled(table: pl.DataFrame, labels: pl.DataFrame) -> pl.LazyFrame:
+    """With its matrices' names first and their units last. Its own columns are not copied."""
+    rows = table.lazy().select("matrix").join(labels.lazy(), "matrix", maintain_order="left")
+    both = pl.concat([rows, table.lazy().drop("matrix", "^unit.$")], how="horizontal")
+    return both.select(pl.exclude("^unit.$"), "^unit.$")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ A chart is a Plotly specification, written once, in Python. One that is drawn fo
 plates holds references to the fields of a record; `fill` here and in the page replaces them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
@@ -112,6 +112,8 @@ class Gallery:
     """What to say of a row that has no record."""
     wells: Sequence[Column] = ()
     """Of the lists in a record's `wells`. A label may name a field of the record in braces."""
+    complete: Callable[[pl.DataFrame], pl.DataFrame] = lambda records: records
+    """Gives some of `records` their fields, where those of all at once would fill the memory."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from isobole.reporting.choosing import filled, named, one_row, with_variant
 from isobole.reporting.frames import combination_in_sample
 from isobole.reporting.hit_evidence import predicted_record
 from isobole.reporting.matrix_charts import predicted_charts
+from isobole.reporting.matrix_wells import MatrixWells
 from isobole.reporting.similarity import similarity_heat_map, similarity_map
 from isobole.reporting.style import literals
 from isobole.screen.clusters import Clusters
@@ -45,7 +46,7 @@ def matrix(
     """
     checked, analysis = _parts(result)
     chosen = one_row(matrices.ranked_matrices(checked, analysis), sample, drugs)
-    record = matrices.described_records(chosen, checked, analysis).row(0, named=True)
+    record = matrices.described_records(chosen, MatrixWells(checked, analysis)).row(0, named=True)
     charts = matrices.charts_for(chosen, analysis)
     return _figure(_view(charts, view), record)
 

@@ -1,5 +1,7 @@
 """The table of measured combinations, and each one's account in words."""
 
+from functools import partial
+
 import polars as pl
 
 from isobole.remedies import Command
@@ -16,7 +18,7 @@ from isobole.reporting.frames import (
 )
 from isobole.reporting.matrix_charts import matrix_charts
 from isobole.reporting.matrix_records import grid_sizes, matrix_records
-from isobole.reporting.matrix_wells import WELL_COLUMNS
+from isobole.reporting.matrix_wells import WELL_COLUMNS, MatrixWells
 from isobole.screen.quality import Quality
 from isobole.screen.synergies import Synergies
 from isobole.synergy.calls import (
@@ -119,13 +121,14 @@ def matrix_gallery(ranked: pl.DataFrame, quality: Quality, analysis: Synergies |
     return Gallery(
         GALLERY,
         charts_for(listed, analysis),
-        described_records(drawn, quality, analysis),
+        drawn.with_columns(title=combination_in_sample(drawn)),
         Table("analyze/matrices", indices.suited(rows), columns, ("call", "evidence", "qc_class")),
         "combination",
         _left_out(ranked.height, listed.height, drawn.height, analysis),
         "Its figures are left out, to keep the page light. Draw them with isobole.figures.matrix, "
         "or run this sample alone.",
         WELL_COLUMNS,
+        partial(described_records, behind=MatrixWells(quality, analysis)),
     )
 
 
@@ -135,11 +138,11 @@ def charts_for(matrices: pl.DataFrame, analysis: Synergies | None) -> list[Chart
     return indices.with_index_charts(matrix_charts(fitted=fitted, bounded=bounded), matrices)
 
 
-def described_records(
-    chosen: pl.DataFrame, quality: Quality, analysis: Synergies | None
-) -> pl.DataFrame:
+def described_records(chosen: pl.DataFrame, behind: MatrixWells) -> pl.DataFrame:
+    analysis = behind.analysis
     runs = pl.DataFrame(schema={"matrix": pl.UInt32, "synergy": pl.Float64})
-    runs = (runs if analysis is None else analysis.runs).drop_nulls("synergy")
+    runs = (runs if analysis is None else analysis.runs).select("matrix", "synergy").drop_nulls()
+    runs = runs.join(chosen, "matrix", "semi", maintain_order="left")
     by_run = runs.group_by("matrix").agg(by_run=number(pl.col("synergy"), 0).str.join(", "))
     words = joined(chosen, "matrix", [by_run]).select(
         *("sample", "drug1", "drug2", "unit1", "unit2"),
@@ -149,8 +152,8 @@ def described_records(
         facts=_facts(),
     )
     if analysis is not None and analysis.indices is not None:
-        words = words.hstack(indices.index_records(chosen, analysis.indices, quality.reading.units))
-    return words.hstack(matrix_records(chosen, quality, analysis))
+        words = words.hstack(indices.index_records(chosen, analysis.indices, behind.units))
+    return words.hstack(matrix_records(chosen, behind))
 
 
 def _left_out(every: int, listed: int, drawn: int, analysis: Synergies | None) -> str:

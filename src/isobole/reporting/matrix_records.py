@@ -45,20 +45,17 @@ def grid_sizes(quality: Quality, analysis: Synergies | None) -> pl.DataFrame:
     return pl.concat([sizes, fitted]).with_columns(padded).group_by("matrix").sum()
 
 
-def matrix_records(
-    chosen: pl.DataFrame, quality: Quality, analysis: Synergies | None
-) -> pl.DataFrame:
+def matrix_records(chosen: pl.DataFrame, behind: MatrixWells) -> pl.DataFrame:
     """A record for each row of `chosen`, which has `matrix, drug1, drug2, unit1, unit2`."""
-    wanted, names = chosen.select("matrix"), chosen.select("matrix", "drug1", "drug2")
+    analysis, names = behind.analysis, chosen.select("matrix", "drug1", "drug2")
 
     def own(table: pl.DataFrame) -> pl.DataFrame:
         named = table.join(names, "matrix", maintain_order="left")
-        return as_typed(named, quality.reading.units).drop("drug1", "drug2")
+        return as_typed(named, behind.units).drop("drug1", "drug2")
 
-    behind = MatrixWells.of(wanted, quality, analysis)
+    measured, wells = map(own, behind.of(chosen.select("matrix")))
     fits = None if analysis is None else own(analysis.cells)
-    cells, wells = _cells(own(behind.cells), fits), own(behind.wells)
-    wells = wells.with_columns(map(_shortened, ("dose1", "dose2")))
+    cells, wells = _cells(measured, fits), wells.with_columns(map(_shortened, ("dose1", "dose2")))
     tested = _at_tested_doses(cells)
     parts = [
         *(_measured(tested), _scored(tested), _listed(wells)),
@@ -68,8 +65,9 @@ def matrix_records(
     if analysis is not None and fits is not None:
         cells, tested = cells.drop_nulls("fitted"), tested.drop_nulls("fitted")
         parts += [_fitted(tested), _peak(tested, chosen), _landscape(cells), isoboles(cells)]
+        both = analysis.curves.join(names, "matrix", "semi", maintain_order="left")
         for slot in (1, 2):
-            curves = own(analysis.curves.filter(slot=slot).rename({"dose": f"dose{slot}"}))
+            curves = own(both.filter(slot=slot).rename({"dose": f"dose{slot}"}))
             parts += [_curve(curves, fits, slot), _shifts(cells, wells, slot)]
     return joined(chosen.select("matrix", *dose_titles()), "matrix", parts).drop("matrix")
 

@@ -1,7 +1,5 @@
 """The wells behind each matrix, and their mean and spread at each pair of doses."""
 
-from typing import NamedTuple, Self
-
 import polars as pl
 
 from isobole.reporting.blocks import Column
@@ -24,28 +22,30 @@ _MOST_SHARED = 12  # A big screen's single agents and controls have hundreds of 
 _CELL = ["matrix", "dose1", "dose2"]
 
 
-class MatrixWells(NamedTuple):
-    cells: pl.DataFrame
-    """`matrix, dose1, dose2`, the mean `measured` of all the wells, their sd `spread`, and the
-    excess over each of `REFERENCES`."""
-    wells: pl.DataFrame
-    """`matrix`, `WELL_COLUMNS`, and each well's `index` among those of the result."""
-
-    @classmethod
-    def of(cls, wanted: pl.DataFrame, quality: Quality, analysis: Synergies | None) -> Self:
-        """For the pairs among the `matrix` of `wanted`."""
-        table, grouped = quality.checked, quality.grouped
+class MatrixWells:
+    def __init__(self, quality: Quality, analysis: Synergies | None) -> None:
+        self.analysis, self.units = analysis, quality.reading.units
+        self._table = quality.checked if analysis is None else analysis.wells
+        is_whole = len(self._table) == len(quality.checked)
+        self._grouped = quality.grouped if is_whole else group_matrices(self._table)
         if analysis is None:
-            scores = quality.scores.wells.select("row", *REFERENCES)
+            self._scores = quality.scores.wells.select("row", *REFERENCES)
         else:
-            table = analysis.wells
-            grouped = grouped if len(table) == len(quality.checked) else group_matrices(table)
-            scores = table.select(REFERENCES).with_row_index("row")
+            self._scores = self._table.select(REFERENCES).with_row_index("row")
+
+    def of(self, wanted: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The cells and the wells of the pairs among the `matrix` of `wanted`.
+
+        A cell has `matrix, dose1, dose2`, the mean `measured` of all its wells, their sd `spread`,
+        and the excess over each of `REFERENCES`. A well has `matrix`, `WELL_COLUMNS`, and its
+        `index` among those of the result.
+        """
+        table, grouped = self._table, self._grouped
         pairs = with_every(grouped.matrices, ["drug3"], pl.String).filter(pl.col("drug3").is_null())
         runs = grouped.runs.join(pairs.join(wanted, "matrix", "semi"), "matrix", "semi")
         mixed = grouped.combinations.join(runs.select("run", "matrix"), "run")
         mixed = mixed.select("matrix", "row", "viability", dose1="level1", dose2="level2")
-        mixed = mixed.join(scores, "row", "left")
+        mixed = mixed.join(self._scores.join(mixed, "row", "semi"), "row", "left")
         inside = mixed.group_by(_CELL).agg(*_sums(), pl.col(*REFERENCES).mean())
         edges, shared = zip(*_edges(grouped, runs), strict=True)
         edge = pl.concat(edges).group_by(_CELL).sum()
@@ -67,7 +67,7 @@ class MatrixWells(NamedTuple):
         labels = with_every(labels, ["outlier"], pl.Boolean).select(
             pl.col(_LABELS).cast(pl.String), flag=pl.when("outlier").then(pl.lit("outlier"))
         )
-        return cls(cells, wells.hstack(labels).rename({"row": "index"}))
+        return cells, wells.hstack(labels).rename({"row": "index"})
 
 
 def _sums() -> list[pl.Expr]:

@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
@@ -30,6 +30,7 @@ _SCRIPTS = (
 _NAMES = ("title", "sample", "drug1", "drug2", "drug3", "plate")
 _PACK = b'<script type="application/octet-stream" id="pack-%b">%b</script>'
 _RECORDS_A_PACK = 50  # The page unpacks only the pack that holds the chosen record.
+_RECORDS_A_BATCH = 60 * _RECORDS_A_PACK
 
 Packs = Callable[[str], Any]
 """Gives the `index`, or a gallery's records such as `matrix-0`, by name."""
@@ -79,12 +80,22 @@ def pack_texts(sections: Sequence[Section], simulated: bool) -> dict[str, Callab
         "paper": {"columns": paper.COLUMNS, "mostShrinking": paper.MOST_SHRINKING}
         | {"font": ", ".join(paper.FONTS), "aspect": paper.ASPECT, "dpi": paper.DPI},
     }
-    texts: dict[str, Callable[[], str]] = {
-        f"{gallery.name}-{number}": records.write_json
-        for gallery in galleries
-        for number, records in enumerate(gallery.records.iter_slices(_RECORDS_A_PACK))
-    }
+    texts = {name: text for gallery in galleries for name, text in _record_texts(gallery).items()}
     return texts | {"index": lambda: json.dumps(index, separators=(",", ":"), allow_nan=False)}
+
+
+def _record_texts(gallery: Gallery) -> dict[str, Callable[[], str]]:
+    batch: dict[int, pl.DataFrame] = {}
+
+    def text(start: int) -> str:
+        number, place = divmod(start, _RECORDS_A_BATCH)
+        if number not in batch:
+            batch.clear()
+            batch[number] = gallery.complete(gallery.records.slice(start - place, _RECORDS_A_BATCH))
+        return batch[number].slice(place, _RECORDS_A_PACK).write_json()
+
+    starts = range(0, gallery.records.height, _RECORDS_A_PACK)
+    return {f"{gallery.name}-{n}": partial(text, start) for n, start in enumerate(starts)}
 
 
 def packs_in(page: Path) -> Packs:

@@ -10,7 +10,7 @@ from isobole.io.write import (
     replacing,
     require_writable,
     write_reading,
-    write_tables,
+    write_table,
     write_workbook,
 )
 from isobole.reporting.contents import Contents
@@ -23,12 +23,20 @@ from isobole.reporting.workbook import sheets
 
 
 def write_results(
-    folder: FilePath, verb: str, tables: Mapping[str, pl.DataFrame], contents: Contents
+    folder: FilePath,
+    verb: str,
+    tables: Mapping[str, pl.DataFrame | pl.LazyFrame],
+    contents: Contents,
 ) -> None:
-    """Each table under its name, the report, how the input was read, and a guide to them all."""
-    for name in (PAGE, WORKBOOK):
+    """Each table under its name, the report, how the input was read, and a guide to them all.
+
+    A lazy table is in memory only while it is written.
+    """
+    for name in (PAGE, WORKBOOK, *tables):
         require_writable(Path(folder, name))
-    write_tables(tables, folder)
+    for name, table in tables.items():
+        path = Path(folder, name)
+        write_table(table.collect() if isinstance(table, pl.LazyFrame) else table, path)
     write_reading(contents.notices, folder)
     write_report(folder, contents)
     write_guide(folder, verb, [PAGE, WORKBOOK, *tables])

@@ -1,6 +1,7 @@
 """How soon the app starts, analyzes a pasted matrix, and answers while it is busy."""
 
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 import polars as pl
 import psutil
 from measure import DATA, report, yardstick
+from sized_inputs import campaign_of, oneil_lines
 
 import isobole
 from isobole.simulation.examples import EXAMPLES
@@ -22,7 +24,8 @@ REPEATS, BUSY_ROUNDS = 5, 20
 
 
 class App:
-    def __init__(self, process):
+    def __init__(self, process, folder):
+        self.folder = Path(folder)
         self.process, self.address = psutil.Process(process.pid), process.stdout.readline().strip()
         self._opener = build_opener(ProxyHandler({}), HTTPCookieProcessor())
         self._opener.addheaders = [("Origin", urljoin(self.address, "/").rstrip("/"))]
@@ -32,7 +35,7 @@ class App:
         """The address that it led to, and the page."""
         body = urlencode(form).encode() if form else None
         with self._opener.open(urljoin(self.address, address), body) as reply:
-            return reply.url, reply.read().decode()
+            return reply.url, reply.read().decode(errors="replace")
 
     def analyze(self, cells):
         address, _ = self.open("/", do="data", cells=cells)
@@ -62,7 +65,7 @@ def started():
         quiet = subprocess.DEVNULL
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=quiet, text=True) as process:
             try:
-                yield App(process)
+                yield App(process, folder)
             finally:
                 process.kill()
 
@@ -130,4 +133,39 @@ def while_busy():
             report(figure, f"{statistics.median(times):.2f}; {max(times):.2f}", "0.3")
 
 
-BENCHMARKS = [first_page, pasted_matrix, while_busy]
+def page_costs(times):
+    """The server's CPU seconds for the first view of each page, and its memory afterwards."""
+    costs = {}
+
+    def visit(name, address, **form):
+        before = sum(app.process.cpu_times()[:2])
+        found = app.open(address, **form)
+        costs[f"{name}, CPU seconds"] = sum(app.process.cpu_times()[:2]) - before
+        return found
+
+    with started() as app:
+        campaign_of(app.folder, 4 * times)
+        app.finish(*app.analyze(matrix()))
+        cells = isobole.read_wells(oneil_lines(3 * times)).write_csv()
+        sheet, _ = visit("Giving a table and seeing its sheet", "/", do="data", cells=cells)
+        results, page = app.open(sheet, do="analyze", method="scores")
+        app.finish(results, page)
+        visit("Its results", results)
+        visit("Its results as a ZIP file", f"{results}results.zip")
+        for name, page in {"next step": "", "plates": "plates", "history": "history"}.items():
+            visit(f"A campaign's {name}", f"/campaigns/campaign/{page}")
+        analyses = app.folder / "analyses"
+        for number in range(50 * times):
+            shutil.copytree(analyses / "pasted-cells" / "data", analyses / f"{number}" / "data")
+            shutil.copy(analyses / "pasted-cells" / "analysis.json", analyses / f"{number}")
+        visit("The first page", "/")
+        return costs | {"The server's memory, GB": app.process.memory_info().rss / 1e9}
+
+
+def ten_times():
+    small, large = page_costs(1), page_costs(10)
+    for name in small:
+        report(name, f"{small[name]:.2f} to {large[name]:.2f}", "at most 12 times")
+
+
+BENCHMARKS = [first_page, pasted_matrix, while_busy, ten_times]

@@ -3,13 +3,17 @@
 import functools
 import shutil
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
+from threading import Event, Thread
 
 import numpy as np
 import polars as pl
-from measure import DATA, cpu_seconds, report
+import psutil
+from measure import DATA, command_cost, cpu_seconds, report
 from playwright.sync_api import sync_playwright
+from sized_inputs import campaign_of, oneil_lines
 
 import isobole
 from isobole.reporting.contents import Contents
@@ -34,7 +38,7 @@ def enlarged(analysis, copies):
     def copied(table):
         # A number before each name keeps the matrices in the order of their numbers.
         renamed = [
-            {"sample": f"{n:02}-" + pl.col("sample"), "matrix": pl.col("matrix") + n * count}
+            {"sample": f"{n:04}-" + pl.col("sample"), "matrix": pl.col("matrix") + n * count}
             for n in range(copies)
         ]
         return pl.concat(
@@ -112,4 +116,63 @@ def large_screen():
     measure_page(enlarged(real_analysis(), 22), 50, 5)
 
 
-BENCHMARKS = [real_screen, large_screen]
+def almanac_size():
+    """298 matrices of one line of ALMANAC, a thousand times over."""
+    wells = pl.read_parquet(DATA / "screens" / "almanac_786-0.parquet")
+    drugs = wells["drug1"].drop_nulls().unique().sort().head(25).to_list()
+    wells = wells.filter(pl.col(name).is_in(drugs).fill_null(True) for name in ("drug1", "drug2"))
+    analysis = isobole.analyze(wells, method="quick")
+    for copies in (100, 1000):
+        measure_folder(enlarged(analysis, copies))
+
+
+def measure_folder(analysis):
+    process, sizes, is_written = psutil.Process(), [], Event()
+
+    def watch():
+        while not is_written.wait(0.05):
+            sizes.append(process.memory_info().rss)
+
+    time.sleep(15)  # The allocator keeps freed memory for a while.
+    before, name = process.memory_info().rss, f"{analysis.matrices.height:,} matrices"
+    Thread(target=watch, daemon=True).start()
+    with tempfile.TemporaryDirectory() as folder:
+        cost = cpu_seconds(lambda: analysis.write(folder))
+    is_written.set()
+    report(f"{name}: CPU seconds to write every file", cost)
+    report(f"{name}: GB more while writing", (max(sizes) - before) / 1e9)
+
+
+def every_file():
+    measure_folder(real_analysis())
+
+
+def command_costs(folder, times):
+    screen, groups, results = folder / "screen.csv", folder / "groups.csv", folder / "results"
+    wells = oneil_lines(3 * times)
+    wells.write_csv(screen)
+    samples = wells.select(pl.col("sample").unique().sort())
+    samples.with_columns(kind=pl.int_range(pl.len()) % 2).write_csv(groups)
+    scores, pair = ("--method", "scores"), wells.drop_nulls("drug2").row(0, named=True)
+    matrix = ("--sample", pair["sample"], "--drugs", f"{pair['drug1']},{pair['drug2']}")
+    commands = {
+        "analyze": (screen, *scores, "-o", results),
+        "figure": (results, "measured", *matrix, "-o", folder / "figure.pdf"),
+        "compare": (screen, "--groups", groups, "--by", "kind", *scores, "-o", folder / "compared"),
+        "growth": (screen, "--doubling-time", 30, "--exposure-hours", 96, "-o", folder / "growth"),
+        "report": (campaign_of(folder, 4 * times).folder, "--jobs", 1),
+    }
+    return {verb: command_cost(verb, *arguments) for verb, arguments in commands.items()}
+
+
+def ten_times():
+    with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as ten:
+        small, large = command_costs(Path(one), 1), command_costs(Path(ten), 10)
+    for verb in small:
+        for what, field in (("CPU seconds", "cpu_seconds"), ("GB", "gigabytes")):
+            first, second = (getattr(costs[verb], field) for costs in (small, large))
+            shown = f"{first:.2f} to {second:.2f}, which is {second / first:.1f} times"
+            report(f"`{verb}` on ten times the input: {what}", shown, "at most 12 times")
+
+
+BENCHMARKS = [real_screen, every_file, large_screen, almanac_size, ten_times]

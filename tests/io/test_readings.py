@@ -4,6 +4,7 @@ import io
 import math
 import re
 import shlex
+import struct
 import tomllib
 import zipfile
 from itertools import product
@@ -443,6 +444,47 @@ def test_a_workbook_that_would_swell_is_refused(saved, extra, message):
             text = text.replace("<t>x</t>", f"<t>{'x' * 99_000}</t>")
             book.writestr(name, text.replace("</sheetData>", extra + "</sheetData>"))
     with pytest.raises(InputError, match=message):
+        read_wells(path)
+
+
+def far_xls(path):
+    """The start of a compound file, and a sheet's DIMENSIONS record."""
+    extent = struct.pack("<HHIIHHH", 0x200, 14, 0, 65536, 0, 256, 0)
+    path.write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + extent)
+
+
+def far_xlsb(path):
+    with zipfile.ZipFile(path, "w") as book:
+        extent = bytes.fromhex("940110") + struct.pack("<4I", 0, 65535, 0, 255)
+        book.writestr("xl/worksheets/sheet1.bin", extent)
+
+
+def far_xml(path):
+    space = "urn:schemas-microsoft-com:office:spreadsheet"
+    row = '<Row ss:Index="65536"><Cell ss:Index="256"><Data>stray</Data></Cell></Row>'
+    path.write_text(
+        f'<?xml version="1.0"?><Workbook xmlns="{space}" xmlns:ss="{space}">'
+        f'<Worksheet ss:Name="a"><Table>{row}</Table></Worksheet></Workbook>'
+    )
+
+
+def far_xlsx(path):
+    with xlsxwriter.Workbook(path) as book:
+        book.add_worksheet().write("IV65536", "stray")
+
+
+@pytest.mark.parametrize("write", [far_xls, far_xlsb, far_xml, far_xlsx])
+def test_a_far_cell_is_named_in_every_format_of_excel(tmp_path, write):
+    write(tmp_path / "book")
+    with pytest.raises(InputError, match=r"reaches IV65536.*Delete stray cells"):
+        read_wells(tmp_path / "book")
+
+
+@pytest.mark.parametrize("row", [76_924, 100_000])
+def test_a_cell_far_below_a_narrow_sheet_is_refused(tmp_path, row):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        book.add_worksheet().write(f"Z{row}", "stray")
+    with pytest.raises(InputError, match=f"reaches Z{row}"):
         read_wells(path)
 
 

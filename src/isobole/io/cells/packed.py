@@ -33,21 +33,11 @@ class Marks(NamedTuple):
 
 
 def examined(path: Path, names: Iterable[str]) -> dict[str, Marks]:
-    """Refuse a workbook that would swell in memory, since its reader makes every sheet dense."""
+    """Of an xlsx file's sheets, each of which is refused if it would swell in memory."""
     if not zipfile.is_zipfile(path):
-        data = path.read_bytes()
-        for rows, columns in _XLS_EXTENT.findall(data):
-            height, width = unpack("<IH", rows + columns)
-            limits.check_extent(height, width, len(data))
         return {}
     with zipfile.ZipFile(path) as archive:
         if "xl/workbook.xml" not in archive.namelist():
-            for part in archive.infolist():
-                if part.filename.endswith(".bin") and (
-                    found := _XLSB_EXTENT.search(archive.read(part)[:4096])
-                ):
-                    last_row, last_column = unpack("<II", found[1] + found[2])
-                    limits.check_extent(last_row + 1, last_column + 1, part.file_size)
             return {}
         parts, styles, strings = _sheet_parts(archive), _percent_styles(archive), _long(archive)
         marks = {}
@@ -61,13 +51,24 @@ def examined(path: Path, names: Iterable[str]) -> dict[str, Marks]:
         return marks
 
 
-def check_archive(path: Path) -> None:
-    """What must be known before the workbook is opened at all."""
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            limits.check_unpacked(sum(p.file_size for p in archive.infolist()), path.stat().st_size)
-            if "content.xml" in archive.namelist():
-                _check_ods(archive.read("content.xml"))
+def check_before_opening(path: Path) -> None:
+    """The reader makes every sheet dense, those of xls and ods as soon as it opens the file."""
+    if not zipfile.is_zipfile(path):
+        data = path.read_bytes()
+        for rows, columns in _XLS_EXTENT.findall(data):
+            height, width = unpack("<IH", rows + columns)
+            limits.check_extent(height, width, len(data))
+        return
+    with zipfile.ZipFile(path) as archive:
+        limits.check_unpacked(sum(p.file_size for p in archive.infolist()), path.stat().st_size)
+        for part in archive.infolist():
+            if part.filename == "content.xml":
+                _check_ods(archive.read(part))
+            elif re.fullmatch(r"xl/worksheets/[^/]*\.bin", part.filename):
+                with archive.open(part) as sheet:
+                    for extent in _XLSB_EXTENT.findall(sheet.read(4096))[:1]:
+                        last_row, last_column = unpack("<II", b"".join(extent))
+                        limits.check_extent(last_row + 1, last_column + 1, part.file_size)
 
 
 def _sheet_parts(archive: zipfile.ZipFile) -> dict[str, str]:
@@ -106,8 +107,9 @@ def _long(archive: zipfile.ZipFile) -> dict[bytes, int]:
 def _check_extent(data: bytes) -> None:
     filled = data.count(b"</c>") or data.count(b":c>")
     placed = data.count(b" r=") >= filled
-    digits = len(str(limits.most_cells(filled) // 26)) - 1
-    if placed and not re.search(rb"""r=["'](?:[A-Z]{2}|[A-Z]?\d{%d})""" % (digits + 1), data):
+    most = str(limits.most_cells(filled) // 26).encode()  # The rows that columns A to Z may have.
+    far = rb"[A-Z]{2}|[A-Z]?(?:[%c-9]\d{%d}|\d{%d})" % (most[0], len(most) - 1, len(most) + 1)
+    if placed and not re.search(rb"""r=["'](?:%s)""" % far, data):
         return  # Looking at every cell would take as long as reading them.
     found = _FILLED.findall(data)
     rows = max((int(row) for _, row in found), default=0)
@@ -140,7 +142,7 @@ def _check_ods(data: bytes) -> None:
 
 def _marks(data: bytes, percent_styles: list[bytes]) -> Marks:
     errors = _ERROR.findall(data) if b't="e"' in data else []
-    formulas = _UNCALCULATED.findall(data) if b"<f" in data else []
+    formulas = _UNCALCULATED.findall(data) if b"<f>" in data or b"<f " in data else []
     percent = []
     if percent_styles:
         styled = _CELL + rb'(?=[^>]*\bs="(?:%s)")' % b"|".join(percent_styles)

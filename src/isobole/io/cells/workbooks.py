@@ -12,7 +12,7 @@ import polars as pl
 from isobole.errors import InputError, listed, unknown
 from isobole.io import limits
 from isobole.io.accounts import Box, cell_name
-from isobole.io.cells.packed import Place, check_archive, examined
+from isobole.io.cells.packed import Place, check_before_opening, examined
 from isobole.io.cells.sheets import CellSheet, Row, Sheet, cells_of
 from isobole.io.parts import Origin
 from isobole.io.reading import account_of
@@ -28,7 +28,7 @@ def excel_sheets(path: Path, only: str | None) -> list[Sheet]:
     import fastexcel
 
     try:
-        check_archive(path)
+        check_before_opening(path)
         book = fastexcel.read_excel(path.read_bytes())
         sheets: list[Sheet] = []
         names = _chosen(book.sheet_names, only)

@@ -12,7 +12,7 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 home=$root/.wine
 wine=/usr/lib/wine/wine64
 export WINEPREFIX=$home/prefix WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b"
-unset PYTHONPATH
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE
 
 install() {
     python3 -m pip install --quiet --upgrade --no-compile --target "$home/python/Lib/site-packages" \

@@ -63,6 +63,11 @@ def listed(names: Iterable[object], *, most: int = 8) -> str:
     return ", ".join(texts[:most]) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    plural = {"matrix": "matrices", "batch": "batches", "strategy": "strategies"}
+    return f"{count:,} {noun if count == 1 else plural.get(noun, noun + 's')}"
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest ones."""
     choices = sorted(known)

@@ -1,5 +1,6 @@
 """Simulated plate reads and maps. The signal of a well is 100 × its row + its column."""
 
+import tracemalloc
 from string import ascii_uppercase
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from isobole import read_wells
 from isobole.errors import InputError
 from isobole.io.read import read_plate_reads
-from isobole.io.tools.dispensers import read_transfers
+from isobole.io.tools.echo import read_transfers
 from isobole.wells.addresses import ROW_NAMES, well_name
 
 
@@ -238,3 +239,14 @@ def test_grids_titled_by_barcode_join_a_map_of_rows_and_columns(saved):
 def test_a_damaged_plate_is_never_skipped(saved, damaged):
     with pytest.raises(InputError, match="line"):
         read_plate_reads(saved([*grid(), ["Plate 2"], [], [], *damaged]))
+
+
+def test_a_list_of_many_plates_takes_memory_in_proportion(tmp_path):
+    """Each read once marked every row of the list as its own."""
+    rows = (f"P{n},A{column},{n + column}" for n in range(200) for column in range(1, 25))
+    (path := tmp_path / "reads.csv").write_text("Barcode,Well,Signal\n" + "\n".join(rows))
+    tracemalloc.start()
+    plates, (_, peak) = read_plate_reads(path)["plate"], tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert plates.n_unique() == 200
+    assert peak < 4000 * len(plates)

@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 from isobole import read_wells
 from isobole.api.convert import convert
 from isobole.io.read import read_plate_reads
-from isobole.io.tools.dispensers import read_transfers
+from isobole.io.tools.echo import read_transfers
 
 CORE = ["sample", "drug1", "dose1", "drug2", "dose2", "viability"]
 

@@ -8,18 +8,14 @@ from isobole.api.analyze import Analysis, analyze
 from isobole.bench.layouts import MATRIX, SHAM
 from isobole.campaign.accuracy import forecasts
 from isobole.campaign.coverage import pair_coverage
-from isobole.campaign.measured import (
-    CONFIRMATION,
-    MEASURED,
-    WELL_COLUMNS,
-    Measured,
-)
+from isobole.campaign.measured import CONFIRMATION, MEASURED, Measured
 from isobole.campaign.progress import status_of
 from isobole.campaign.ranking import Ranking
 from isobole.campaign.record import Record
 from isobole.campaign.results import write_results
 from isobole.campaign.shown import still_to_run, with_those_set_aside
 from isobole.campaign.store import changing, load
+from isobole.campaign.wells import WELL_COLUMNS
 from isobole.models.options import Fitting
 from isobole.notices import collected, note
 from isobole.numerics.tasks import Jobs

@@ -8,10 +8,10 @@ import polars as pl
 from isobole.bench.transfers import BACKFILL
 from isobole.errors import InputError, listed
 from isobole.io.cells.numbers import with_numbers
-from isobole.io.cells.opening import HDF5, open_sheets, reading, signature
+from isobole.io.cells.opening import reading, sheets_if_any
 from isobole.io.cells.sheets import Sheet
 from isobole.io.tables.headers import key, split_unit
-from isobole.io.tools.dispensers import BACKFILL_FLUID
+from isobole.io.tools.d300e import BACKFILL_FLUID
 from isobole.notices import note
 from isobole.wells.addresses import standard_wells
 from isobole.wells.checks import LINE, refuse
@@ -27,20 +27,15 @@ _SAME_PLATE = 0.95
 
 
 def is_report(path: Path) -> bool:
-    return bool(_tables(_sheets(path)))
+    return bool(_tables(sheets_if_any(path)))
 
 
 def run_of(path: Path) -> str:
     """The time of its first dispense, where it has one."""
-    sheet, header = _tables(_sheets(path))[0]
+    sheet, header = _tables(sheets_if_any(path))[0]
     names, *rows = sheet.head[header:]
     times = (row[n] for n, name in enumerate(names) if key(name) == "starttime" for row in rows)
     return next(filter(None, times), "")
-
-
-def _sheets(path: Path) -> list[Sheet]:
-    with reading(path):
-        return [] if signature(path).startswith(HDF5) else open_sheets(path)
 
 
 def _tables(sheets: list[Sheet]) -> list[tuple[Sheet, int]]:
@@ -56,7 +51,7 @@ def _tables(sheets: list[Sheet]) -> list[tuple[Sheet, int]]:
 
 def listed_in(path: Path, planned: Callable[[], pl.DataFrame]) -> pl.DataFrame:
     """`plate, well, source_well, given`. A plate with no Plate ID is known by what it got."""
-    sheets = _sheets(path)
+    sheets = sheets_if_any(path)
     with reading(path):
         summaries = (sheet for sheet in sheets if key(sheet.origin.sheet) == "summary")
         if any("simulated" in map(key, row) for sheet in summaries for row in sheet.head):

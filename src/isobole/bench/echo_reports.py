@@ -8,15 +8,14 @@ from pathlib import Path
 import polars as pl
 
 from isobole.errors import InputError, listed
-from isobole.io.cells.opening import HDF5, open_sheets, reading, signature
+from isobole.io.cells.opening import reading, sheets_if_any, signature
 from isobole.io.cells.sheets import Row
 from isobole.io.tables.headers import key
-from isobole.io.tools.dispensers import read_transfers
+from isobole.io.tools.echo import read_transfers
+from isobole.wells.schema import PLACE
 
 _XML_REPORT = re.compile(rb"<(transfer|printmap|platesurvey|report)[\s>]", re.IGNORECASE)
-_UNNAMED = (
-    r"(?i)^source\s*(plate)?\s*\[?\d*\]?$"  # The Echo's own name for a plate with no barcode.
-)
+_UNNAMED = r"(?i)^source\s*(plate)?\s*\[?\d*\]?$"  # How the Echo names a plate with no barcode.
 
 
 def is_report(path: Path) -> bool:
@@ -52,9 +51,7 @@ def run_of(path: Path) -> str:
 
 
 def _head(path: Path) -> list[Row]:
-    with reading(path):
-        sheets = [] if signature(path).startswith(HDF5) else open_sheets(path)
-        return [row for sheet in sheets for row in sheet.head]
+    return [row for sheet in sheets_if_any(path) for row in sheet.head]
 
 
 def matched(report: pl.DataFrame, planned: pl.DataFrame, excluded: pl.DataFrame) -> pl.DataFrame:
@@ -81,7 +78,7 @@ def matched(report: pl.DataFrame, planned: pl.DataFrame, excluded: pl.DataFrame)
             named
         ),
     )
-    strays = report.join(planned, exact, "anti").join(excluded, ["plate", "well"], "anti")
+    strays = report.join(planned, exact, "anti").join(excluded, PLACE, "anti")
     if len(strays):
         places = (
             f"{source} to {plate} {well}"

@@ -8,7 +8,7 @@ import polars as pl
 
 from isobole.campaign.entries import TYPED_UNIT
 from isobole.campaign.record import ACCEPT, CANCEL, KEEP, MOVE, ROTATE, USE_READ, Record
-from isobole.errors import listed
+from isobole.errors import counted, listed
 from isobole.io.accounts import Account
 from isobole.io.reading import Reading
 from isobole.quality.faults import ROW
@@ -56,8 +56,9 @@ def _transfers(measured: "Measured") -> Iterator[Entry]:
     short = measured.dispensed.deviations.filter(pl.col("share") < 1 - 1e-6, ~pl.col("missing"))
     plates = short.group_by("plate", maintain_order=True).agg(pl.len(), "well", pl.max("change"))
     for plate, count, wells, change in plates.iter_rows():
-        transfers = "1 transfer" if count == 1 else f"{count:,} transfers"
-        what = f"{transfers} fell short, in {listed(dict.fromkeys(wells), most=6)}."
+        what = (
+            f"{counted(count, 'transfer')} fell short, in {listed(dict.fromkeys(wells), most=6)}."
+        )
         yield Entry(FINDING, plate, what, "Those wells have the doses that they got.", change)
 
 
@@ -106,7 +107,7 @@ def reading_of(record: Record) -> Reading:
     }
     units = dict(record.drugs.select("drug", "unit").rows()) | typed
     counts = {"plate read": len(record.reads), "earlier screen": len(record["imports"])}
-    sources = listed(f"{n:,} {what}{'s' * (n > 1)}" for what, n in counts.items() if n)
+    sources = listed(counted(n, what) for what, n in counts.items() if n)
     account = Account(record.folder.resolve().name, layout=f"a campaign of {sources or 'no reads'}")
     if not len(record.reads):
         return Reading({None: account}, units=units)

@@ -15,10 +15,10 @@ from isobole.campaign.measured import PENDING, Measured
 from isobole.campaign.read_times import hours_of, kinds_of_read
 from isobole.campaign.record import Record
 from isobole.campaign.store import Change, digest
-from isobole.errors import Answer, InputError, Question, listed, located, unknown
+from isobole.errors import Answer, InputError, Question, counted, listed, located
 from isobole.io.options import ReadOptions
 from isobole.io.parts import PlateRead
-from isobole.io.plates.reads_table import plate_names
+from isobole.io.plates.reads_table import plate_names, reads_called
 from isobole.io.recognition import parts_of_file
 from isobole.notices import note, warn
 from isobole.remedies import Command, Option
@@ -80,8 +80,9 @@ class Arrivals:
             for read in self._reads:
                 self._change.add("reads", **read, signals=signals, date=day.isoformat())
             plates = list(dict.fromkeys(read["plate"] for read in self._reads))
-            counted = f"{len(plates)} plates" if len(plates) > 1 else "1 plate"
-            lines.append(f"Added reads of {counted}: {listed(plates, most=5)}.")
+            lines.append(
+                f"Added reads of {counted(len(plates), 'plate')}: {listed(plates, most=5)}."
+            )
             lines += self._which_are_used(plates)
         return lines
 
@@ -162,11 +163,10 @@ class Arrivals:
                 ".",
             )
         labels = {read.read for read in reads}
-        if wanted := self._options.read:
-            exact = [read for read in reads if fold(read.read) == fold(wanted)]
-            reads = exact or [read for read in reads if fold(wanted) in fold(read.read)]
-            if not reads:
-                raise InputError(f"{path}: {unknown('read', wanted, labels)}")
+        if self._options.read:
+            with located(path):
+                wanted = reads_called(self._options.read, labels)
+            reads = [read for read in reads if read.read in wanted]
         plates = [names[0] for names in plate_names(reads)]
         kinds = kinds_of_read(reads, self._record.settings.plate.exposure_hours)
         if len(set(zip(plates, kinds, strict=True))) > len(set(plates)):
@@ -194,7 +194,10 @@ class Arrivals:
             )
         missing = len(used.join(signals.drop_nulls("signal"), place, "anti"))
         if missing:
-            warn("no-signal", f"{plate} has no signal in {missing} wells. They can be replanned.")
+            warn(
+                "no-signal",
+                f"{plate} has no signal in {counted(missing, 'well')}, which can be planned again.",
+            )
         self._owners[name] = plate
         self._signals.append(signals)
         self._reads.append(

@@ -12,10 +12,11 @@ from isobole.campaign import bench_files
 from isobole.campaign.advice import Step, open_findings, plate_steps
 from isobole.campaign.doubts import Finding
 from isobole.campaign.library import as_understood, changed_fields
-from isobole.campaign.measured import PENDING, WELL_COLUMNS, Measured
+from isobole.campaign.measured import PENDING, Measured
 from isobole.campaign.record import Record
 from isobole.campaign.store import Change, changing, read_stored
 from isobole.campaign.upgrading import say_what_undo_now_means
+from isobole.campaign.wells import WELL_COLUMNS
 from isobole.errors import listed
 from isobole.notices import Noted, warn
 from isobole.quality.faults import COLUMN, ROW

@@ -8,10 +8,11 @@ from typing import Annotated, Any
 import polars as pl
 
 from isobole.campaign.doubts import OF_DISPENSING
-from isobole.campaign.measured import Measured, covered_by
+from isobole.campaign.measured import Measured
 from isobole.campaign.record import ACCEPT, CANCEL, KEEP, MOVE, ROTATE, USE_READ, Record, known_name
 from isobole.campaign.store import Change
-from isobole.errors import InputError, listed
+from isobole.campaign.wells import covered_by
+from isobole.errors import InputError, counted, listed
 from isobole.options import About
 from isobole.remedies import Command, Option
 from isobole.wells.addresses import row_numbers, standard_wells
@@ -51,7 +52,7 @@ def exclude(
         change.add("exclusions", **rule, reason=reason)
     plates = covered["plate"].drop_nulls().unique(maintain_order=True)
     on = f" on {listed(plates, most=3)}" if len(plates) else ""
-    return [f"Excluded {count:,} wells{on}: {reason.rstrip('.')}."]
+    return [f"Excluded {counted(count, 'well')}{on}: {reason.rstrip('.')}."]
 
 
 def _spelled(field: str, values: Sequence[Any], measured: Measured) -> list[Any]:
@@ -131,7 +132,9 @@ def _amend_read(change: Change, measured: Measured, plate: str, asked: Amendment
     record, number, lines = measured.record, asked.use_read, []
     about, reads = _about_read(record, plate), record.reads.filter(plate=plate)
     if number is not None and not 1 <= number <= len(reads):
-        raise InputError(f"{plate} has {len(reads)} reads, counted from 1 as they were added.")
+        raise InputError(
+            f"{plate} has {counted(len(reads), 'read')}. The first that was added is 1."
+        )
     read = reads.row((number or about["read"]) - 1, named=True)
     untimed = any(one.plate == plate and one.kind == "read-time" for one in measured.doubts)
     if number and (number != about["read"] or untimed):

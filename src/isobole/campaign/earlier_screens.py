@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from isobole.campaign.measured import WELL_COLUMNS
 from isobole.campaign.record import Record
 from isobole.campaign.store import Change, digest
-from isobole.errors import InputError, listed, located
+from isobole.campaign.wells import WELL_COLUMNS
+from isobole.errors import InputError, counted, listed, located
 from isobole.io.read import wells_in
 from isobole.notices import note
 from isobole.quality.controls import on_used_plates, require_wells
@@ -46,7 +46,8 @@ def import_screen(
     change.add("imports", input=name, wells=change.store(wells))
     strangers = sorted(d for d in drug_units(wells) if fold(d) not in record.drug_names)
     aside = f" Not in the drug sheet, so never planned: {listed(strangers)}." * bool(strangers)
-    return [f"Imported {len(wells):,} wells of {wells['sample'].n_unique()} samples.{aside}"]
+    samples = counted(wells["sample"].n_unique(), "sample")
+    return [f"Imported {counted(len(wells), 'well')} of {samples}.{aside}"]
 
 
 def _check_poolable(wells: pl.DataFrame, record: Record) -> None:

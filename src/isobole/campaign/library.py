@@ -12,7 +12,7 @@ import polars as pl
 from isobole.campaign.entries import REFILLED, RETIRED, WITHOUT, Entry
 from isobole.campaign.record import Record
 from isobole.campaign.store import Change
-from isobole.errors import InputError, listed, located
+from isobole.errors import InputError, counted, listed, located
 from isobole.io import limits
 from isobole.notices import warn
 from isobole.remedies import Option
@@ -163,13 +163,9 @@ def shown(entry: Entry, field: str, nothing: str = "none") -> str:
         return nothing
     if field in ("stock", "top_dose", "doses"):
         return _with_unit(value if field == "doses" else [value], entry["unit"])
-    return (
-        "; ".join(value)
-        if isinstance(value, list)
-        else f"{value:g}"
-        if field == "volume_ul"
-        else value
-    )
+    if isinstance(value, list):
+        return "; ".join(value)
+    return f"{value:g}" if field == "volume_ul" else value
 
 
 def _with_unit(values: list[float], unit: str) -> str:
@@ -180,5 +176,4 @@ def _with_unit(values: list[float], unit: str) -> str:
 
 
 def _told(what: str, kind: str, names: list[str]) -> list[str]:
-    things = kind if len(names) == 1 else f"{kind}s"
-    return [f"{what} {len(names):,} {things}: {listed(names, most=5)}."] if names else []
+    return [f"{what} {counted(len(names), kind)}: {listed(names, most=5)}."] if names else []

@@ -18,7 +18,7 @@ from isobole.campaign.designs import Design
 from isobole.campaign.measured import COMBINATIONS, CONFIRMATION, Measured
 from isobole.campaign.record import Record
 from isobole.campaign.store import Change, round_folder
-from isobole.errors import InputError, listed
+from isobole.errors import InputError, counted, listed
 from isobole.notices import Noted
 from isobole.numerics.random import stream
 from isobole.remedies import Option
@@ -47,9 +47,9 @@ class Plan(Noted):
     def __repr__(self) -> str:
         solvents = listed(f"{percent:.3g}% {name}" for name, percent in self.solvents.items())
         return (
-            f"Planned round {self.round} ({self.kind}): {len(self.plates)} plates of "
-            f"{self.plates['sample'].n_unique()} samples, {self.wells['drug1'].count():,} treated "
-            f"wells, {solvents}."
+            f"Planned round {self.round} ({self.kind}): {counted(len(self.plates), 'plate')} of "
+            f"{counted(self.plates['sample'].n_unique(), 'sample')}, "
+            f"{self.wells['drug1'].count():,} treated wells, {solvents}."
         )
 
 

@@ -18,18 +18,10 @@ from isobole.campaign.advice import (
 from isobole.campaign.coverage import condition_counts, untried
 from isobole.campaign.doubts import Finding
 from isobole.campaign.library import as_understood
-from isobole.campaign.measured import (
-    CANCELLED,
-    EXCLUDED,
-    FAILED,
-    HELD,
-    MEASURED,
-    PENDING,
-    Measured,
-    covered_by,
-)
+from isobole.campaign.measured import CANCELLED, EXCLUDED, FAILED, HELD, MEASURED, PENDING, Measured
 from isobole.campaign.stopping import verdict
 from isobole.campaign.store import missing_originals, round_folder
+from isobole.campaign.wells import covered_by
 from isobole.errors import listed
 from isobole.notices import Noted, warn
 from isobole.wells.schema import EMPTY

@@ -12,7 +12,7 @@ from isobole.bench.protocol import refuse_formulas
 from isobole.bench.solvents import solvent_name
 from isobole.campaign.entries import ANCHOR, LIBRARY, ONCE, TYPED_UNIT, Entry
 from isobole.campaign.quantities import Quantity, in_unit, quantities_in, standard
-from isobole.errors import InputError, listed, located
+from isobole.errors import InputError, counted, listed, located
 from isobole.io import limits
 from isobole.io.cells.opening import open_sheets
 from isobole.io.read import read_sheet
@@ -90,7 +90,7 @@ def read_samples(path: Path) -> dict[str, Entry]:
     )
     samples = samples.filter(folded("sample").is_first_distinct())
     if len(samples) < len(table):
-        note("merged", f"Merged {len(table) - len(samples)} rows that repeat a sample.", place=path)
+        note("merged", f"Merged {counted(len(table) - len(samples), 'repeated row')}.", place=path)
     return {name: {k: v for k, v in given.items() if v} for name, given in samples.iter_rows()}
 
 

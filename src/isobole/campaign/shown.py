@@ -5,11 +5,10 @@ from dataclasses import replace
 import polars as pl
 
 from isobole.campaign.bench_files import off_the_list
-from isobole.campaign.measured import EXCLUDED, FAILED, HELD, PENDING, WELL_COLUMNS, Measured
-from isobole.notices import collected
+from isobole.campaign.measured import EXCLUDED, FAILED, HELD, PENDING, Measured
+from isobole.campaign.wells import WELL_COLUMNS, normalised
 from isobole.quality.plates import PlateQuality
-from isobole.wells.normalisation import normalise
-from isobole.wells.schema import EMPTY, NEGATIVE, PLACE
+from isobole.wells.schema import EMPTY, PLACE
 
 
 def with_those_set_aside(checked: PlateQuality, measured: Measured) -> PlateQuality:
@@ -17,10 +16,7 @@ def with_those_set_aside(checked: PlateQuality, measured: Measured) -> PlateQual
     reasons = measured.record["exclusions"].select(excluded="change", why="reason").unique()
     every = measured.everything.filter(pl.col("role").ne_missing(EMPTY))
     read = measured.plates.drop_nulls("digest")
-    own = every.join(read, "plate", "semi").drop_nulls("round")
-    if own.filter(role=NEGATIVE)["signal"].count():
-        with collected(passed_on=False):
-            own = normalise(own)
+    own = normalised(every.join(read, "plate", "semi").drop_nulls("round"))
     wells = pl.concat([own, every.filter(pl.col("round").is_null()).drop_nulls("excluded")])
     wells = wells.join(reasons, "excluded", "left").join(checked.wells, PLACE, "anti")
     wells = wells.with_columns(flag="excluded: " + pl.col("why"))

@@ -8,9 +8,10 @@ import polars as pl
 from isobole.campaign.bench_files import off_the_list
 from isobole.campaign.entries import REFILLED, Entry
 from isobole.campaign.library import changed_fields, check_source_wells, differences
-from isobole.campaign.measured import Measured, covered_by
+from isobole.campaign.measured import Measured
 from isobole.campaign.record import ACCEPT, CANCEL, MOVE, USE_READ, Record
 from isobole.campaign.store import Change
+from isobole.campaign.wells import covered_by
 from isobole.errors import InputError, listed, located
 from isobole.remedies import Command, Part
 from isobole.wells.names import fold

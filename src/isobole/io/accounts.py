@@ -85,7 +85,8 @@ class Account:
     def unclaimed(self, rows: Sequence[Sequence[str]]) -> Iterator[tuple[Box, str]]:
         """Each row's stretches of filled cells that are neither used nor passed over."""
         claimed: list[list[tuple[int, int]]] = [[] for _ in rows]
-        for box, _, _ in (*self.used, *self.passed_over):
+        # The reads of one list of wells all have the same box.
+        for box in {cells.box for cells in (*self.used, *self.passed_over)}:
             for spans in claimed[box.top : box.bottom + 1]:
                 spans.append((box.left, box.right + 1))
         for index, (row, spans) in enumerate(zip(rows, claimed, strict=True)):

@@ -41,20 +41,28 @@ class Measured(_Table):
     """Whether the file shows that blocks of the same drugs are of one sample."""
 
 
-@dataclass
-class PlateRead:
+@dataclass(frozen=True, kw_only=True)
+class Caption:
+    """What a reader's file says of one read."""
+
+    barcode: str = ""
+    label: str = ""
+    """The reader's own count, such as `Plate 1`, which is no barcode."""
+    read: str = ""
+    raw: bool | None = None
+    """True where the reader marks it as raw, False where it is calculated."""
+    time: str = ""
+    """How long after dosing, as the file states it: `72 h`, or a bare number."""
+
+
+@dataclass(frozen=True)
+class PlateRead(Caption):
     """One read of one plate."""
 
     layout = "plate reads"
     origin: Origin
-    read: str
     wells: list[str]
     signals: pl.Series
-    barcode: str = ""
-    label: str = ""
-    """The reader's own count, such as `Plate 1`, which is no barcode."""
-    time: str = ""
-    """How long after dosing, as the file states it: `72 h`, or a bare number."""
     elapsed: float | None = None
     """An imager's hours since its first scan, which need not have been at dosing."""
     sample: str = ""

@@ -33,13 +33,13 @@ def with_sheet_titles(parts: list[Measured], options: ReadOptions) -> list[Measu
         t.duration or read_title(p.origin.stem).duration for p, t in zip(parts, titles, strict=True)
     ]
     plain = Counter(p.origin.path for p, t in zip(parts, titles, strict=True) if not t.summary)
-    kept = []
+    kept, times_differ = [], len(set(times)) > 1
     for part, title, time in zip(parts, titles, times, strict=True):
         table, sheet = part.table, part.origin.sheet
         if title.summary and plain[part.origin.path]:
             account_of(part.origin).layout = "calculated from the other sheets, so not read"
             continue
-        if time and len(set(times)) > 1 and "duration" not in table.columns:
+        if time and times_differ and "duration" not in table.columns:
             table = table.with_columns(duration=pl.lit(time))
         if apart and "sample" in table.columns:
             table = table.with_columns(sample=pl.col("sample") + f" ({sheet})")

@@ -28,8 +28,8 @@ from isobole.io.reading import account_of, accounting
 from isobole.io.tables.headers import find_header, key, widest_row
 from isobole.io.tables.long import read_long_table, table_under
 from isobole.io.tools.batchie import read_batchie
+from isobole.io.tools.d300e import read_d300e
 from isobole.io.tools.databases import read_almanac, read_gdsc
-from isobole.io.tools.dispensers import read_d300e
 from isobole.io.tools.incucyte import incucyte_reads, is_plate_map, read_plate_map
 from isobole.io.tools.softmax import is_softmax, softmax_reads
 from isobole.notices import note, warn

@@ -2,12 +2,12 @@
 
 import polars as pl
 
+from isobole.quality.repeats import FEWEST_DISTINCT
 from isobole.wells.matrices import Matrices
 
 _ROUNDING = 0.0051  # To whole percent. No real repeat agrees so well in nearly every well.
 _COARSE_ROUNDING = 0.0501
 _NEARLY_ALL = 0.9
-_FEWEST_DISTINCT = 6  # Fewer values than this can recur by chance, or by clipping.
 _VALUE = pl.col("viability")
 _DIGITS = pl.sum_horizontal((_VALUE.round(n) - _VALUE).abs() > 1e-9 for n in range(1, 8))
 
@@ -18,7 +18,7 @@ def copied_wells(grouped: Matrices) -> pl.DataFrame:
     wells = grouped.combinations.join(grouped.runs.select("run", "matrix"), "run")
     runs = _copied_runs(wells, levels)
     whole, kept = wells.join(runs, "run", "semi"), grouped.runs.join(runs, "run", "anti")
-    doubled = _copied_replicates(wells.join(kept, "run", "semi"), "run", levels, _FEWEST_DISTINCT)
+    doubled = _copied_replicates(wells.join(kept, "run", "semi"), "run", levels, FEWEST_DISTINCT)
     found = [whole.select("row", "matrix"), doubled.select("row", "matrix")]
     sources = [(grouped.singles, "curve", f"curve{slot}") for slot in grouped.slots]
     for alone, key, link in [
@@ -52,7 +52,7 @@ def _copied_runs(wells: pl.DataFrame, levels: list[str]) -> pl.DataFrame:
     agrees = (_VALUE - pl.col("viability_right")).abs() <= reach
     covered = pl.len() >= _NEARLY_ALL * pl.col("size").first()
     copies = pairs.group_by("run", "run_right").agg(
-        copy=_is_copy(agrees, _FEWEST_DISTINCT) & covered
+        copy=_is_copy(agrees, FEWEST_DISTINCT) & covered
     )
     return copies.filter("copy").select("run").unique()
 

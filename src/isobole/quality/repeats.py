@@ -8,7 +8,7 @@ from isobole.wells.schema import slots_of
 
 DISAGREEMENT = 0.5
 
-_FEWEST_DISTINCT = 6  # Fewer values than this can recur by chance, or by clipping.
+FEWEST_DISTINCT = 6  # Fewer values than this can recur by chance, or by clipping.
 
 
 def discordant(table: pl.DataFrame, condition: list[str]) -> pl.Series:
@@ -61,7 +61,7 @@ def repeats_in_runs(matrices: Matrices) -> pl.DataFrame:
     distinct = pl.col("value").filter("repeated").n_unique()
     runs = cells.group_by("run").agg(
         discordant_wells=pl.col("discordant").sum(),
-        identical=(distinct >= _FEWEST_DISTINCT) & ~pl.col("varied").any(),
+        identical=(distinct >= FEWEST_DISTINCT) & ~pl.col("varied").any(),
     )
     names = matrices.runs.select("run", "matrix").join(matrices.matrices, "matrix")
     label = pl.format("{} + {} on {}", "drug1", "drug2", "sample")
@@ -83,7 +83,7 @@ def _twins(
 ) -> pl.DataFrame:
     """The groups whose `value`s, in `order`, are another group's, with the label of that `twin`."""
     groups = table.group_by(key).agg(pl.col("value").sort_by(order, "value"))
-    groups = groups.filter(pl.col("value").list.n_unique() >= _FEWEST_DISTINCT)
+    groups = groups.filter(pl.col("value").list.n_unique() >= FEWEST_DISTINCT)
     groups = groups.filter(pl.len().over("value") > 1)
     if names is not None:
         groups = groups.join(names, key)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from isobole.errors import counted
 from isobole.io.assembly import UNNAMED
 from isobole.reporting.style import rounded, wrapped
 
@@ -120,8 +121,3 @@ def facts(**named: pl.Expr) -> pl.Expr:
 
 def the(count: int, noun: str) -> str:
     return f"the {noun}" if count == 1 else f"the {counted(count, noun)}"
-
-
-def counted(count: int, noun: str) -> str:
-    plural = {"matrix": "matrices", "batch": "batches", "strategy": "strategies"}
-    return f"{count:,} {noun if count == 1 else plural.get(noun, noun + 's')}"

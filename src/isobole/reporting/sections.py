@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
+from isobole.errors import counted
 from isobole.reporting import (
     comparison,
     hits,
@@ -16,7 +17,7 @@ from isobole.reporting import (
 )
 from isobole.reporting.blocks import Block, Chart, Section
 from isobole.reporting.contents import Contents
-from isobole.reporting.frames import counted, has
+from isobole.reporting.frames import has
 from isobole.reporting.over_time import course_gallery
 
 Blocks = Iterable[Block | None]

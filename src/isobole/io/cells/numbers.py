@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from isobole.errors import Answer, Question, listed
+from isobole.errors import Answer, Question, counted, listed
 from isobole.notices import warn
 from isobole.wells.checks import MISSING_WORDS, first_wrong, refuse
 from isobole.wells.units import parse_unit
@@ -154,6 +154,6 @@ def _checked(table: pl.DataFrame, numbers: pl.Series, strict: bool) -> pl.Series
         first = first_wrong(table, unread, numbers.name)
         warn(
             "missing-cells",
-            f"Read {unread.sum():,} cells as missing, not as zero: {words}. " + first,
+            f"Read {counted(int(unread.sum()), 'cell')} as missing, not as zero: {words}. " + first,
         )
     return numbers

@@ -55,3 +55,9 @@ def open_sheets(path: Path, only: str | None = None) -> list[Sheet]:
     if not (sheets := [sheet for sheet in sheets if any(map(any, sheet.head))]):
         raise InputError("The file is empty. Export it again.")
     return sheets
+
+
+def sheets_if_any(path: Path) -> list[Sheet]:
+    """For a look at what a file is. An HDF5 file has none."""
+    with reading(path):
+        return [] if signature(path).startswith(HDF5) else open_sheets(path)

@@ -96,6 +96,7 @@ def refuse_lost_numbers(rows: Sequence[Row], blocks: Sequence[Block], account: A
     for box, _ in account.unclaimed(rows):
         row = rows[box.top]
         left_over[box.top] += [n for n in range(box.left, box.right + 1) if is_number(row[n])]
+    ending_at = {(block.lines[-1], block.left): block for block in blocks}
     for block in blocks:
         beside = [(line, n) for line in block.lines for n in left_over[line]]
         for line, column in beside:
@@ -106,7 +107,10 @@ def refuse_lost_numbers(rows: Sequence[Row], blocks: Sequence[Block], account: A
                     f"Line {line + 1} has a number with no dose above it in line "
                     f"{block.header + 1}. Give the dose, or remove the number."
                 )
-        _refuse_if_a_row_of_another(rows, block, blocks)
+        # A row whose dose is missing looks like the header of a matrix made of the rows below.
+        above = ending_at.get((block.header - 1, block.left))
+        if above and above.axes(rows)[1] != block.axes(rows)[1] and not block.has_untreated(rows):
+            raise _no_dose(rows, block.header, block.left)
         if sum(block.left < n <= block.right for n in left_over[block.header - 1]) > 1:
             raise _no_dose(rows, block.header, block.left)
         for line in range(block.lines[-1] + 1, min(block.lines[-1] + 3, len(rows))):
@@ -117,14 +121,6 @@ def refuse_lost_numbers(rows: Sequence[Row], blocks: Sequence[Block], account: A
     if lines := [line + 1 for line, columns in sorted(left_over.items()) if len(columns) > 2]:
         text = f"Numbers from line {lines[0]} to {lines[-1]} are in no matrix, and were not read."
         warn("unread-numbers", text, place=account.place)
-
-
-def _refuse_if_a_row_of_another(rows: Sequence[Row], block: Block, blocks: Sequence[Block]) -> None:
-    """A row whose dose is missing looks like the header of a matrix made of the rows below."""
-    for above in blocks:
-        touches = above.left == block.left and above.lines[-1] + 1 == block.header
-        if touches and above.axes(rows)[1] != block.axes(rows)[1] and not block.has_untreated(rows):
-            raise _no_dose(rows, block.header, block.left)
 
 
 def _no_dose(rows: Sequence[Row], line: int, column: int) -> InputError:

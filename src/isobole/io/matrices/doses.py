@@ -1,7 +1,8 @@
 """Matrices of doses: SynergyFinder's, Combenefit's and those drawn by hand."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -99,9 +100,9 @@ def _all_labels(rows: Sequence[Row], blocks: Sequence[Block]) -> list[Labels]:
         return [combenefit]
     found: list[Labels] = []
     columns: dict[int, dict[str, str]] = {}
-    for block in blocks:
+    for block, around in zip(blocks, _surroundings(blocks), strict=True):
         listing = not found or found[0].named in ("listed", "")
-        own = labels_of(rows, block, _around(block, blocks), listing=listing)
+        own = labels_of(rows, block, around, listing=listing)
         own.values |= {"_title": own.title} if own.title else {}
         above = columns.get(block.left, {})
         columns[block.left] = above | own.values
@@ -117,14 +118,23 @@ def _all_labels(rows: Sequence[Row], blocks: Sequence[Block]) -> list[Labels]:
     return found
 
 
-def _around(block: Block, blocks: Sequence[Block]) -> Box:
-    """The cells above a block that belong to no other."""
-    level = [b for b in blocks if b.header <= block.lines[-1] and b.lines[-1] >= block.header]
-    left = max((b.right + 1 for b in level if b.right < block.left), default=0)
-    right = block.right if any(b.left > block.right for b in level) else 2**14
-    over = [b for b in blocks if b.lines[-1] < block.header and b.right >= left]
-    top = max((b.lines[-1] + 1 for b in over if b.left <= block.right), default=0)
-    return Box(top, left, block.header - 1, right)
+def _surroundings(blocks: Sequence[Block]) -> Iterator[Box]:
+    """For each block, the cells above it that belong to no other."""
+    in_line: dict[int, list[Block]] = defaultdict(list)
+    for block in blocks:
+        for line in range(block.header, block.lines[-1] + 1):
+            in_line[line].append(block)
+    for block in blocks:
+        level = [b for line in range(block.header, block.lines[-1] + 1) for b in in_line[line]]
+        left = max((b.right + 1 for b in level if b.right < block.left), default=0)
+        right = block.right if any(b.left > block.right for b in level) else 2**14
+        ends = (
+            line + 1
+            for line in reversed(range(block.header))
+            for b in in_line.get(line, ())
+            if b.lines[-1] == line and b.right >= left and b.left <= block.right
+        )
+        yield Box(next(ends, 0), left, block.header - 1, right)
 
 
 def _is_series(rows: Sequence[Row], block: Block) -> bool:
@@ -142,6 +152,7 @@ def _name_drugs(blocks: Sequence[Block], labels: Sequence[Labels], options: Read
     if options.drug_names and len(options.drug_names) != 2:
         raise InputError(Option("drug_names"), " takes two names for a matrix, the rows' first.")
     given = dict(zip(_TREATMENTS, options.drug_names, strict=False))
+    any_named = any(own.named for own in labels)
     for block, own in zip(blocks, labels, strict=True):
         if given and labels[0].named not in ("stated", "drawn"):
             was = [own.values.get(name) for name in _TREATMENTS]
@@ -150,7 +161,7 @@ def _name_drugs(blocks: Sequence[Block], labels: Sequence[Labels], options: Read
                 own.values |= {n: v for n, v in (("unit1", was[3]), ("unit2", was[2])) if v}
             own.values |= given
         count = len({"drug1", "drug2"} & own.values.keys())
-        if count == 1 or (not count and any(other.named for other in labels)):
+        if count == 1 or (not count and any_named):
             raise InputError(
                 f"The matrix in line {block.header + 1} does not name both drugs. Put rows "
                 "`Drug1:` (down the rows) and `Drug2:` above it, each with the name beside it."
@@ -263,8 +274,9 @@ def _refuse_unread_matrix(rows: Sequence[Row], blocks: Sequence[Block]) -> bool:
         for n, row in enumerate(rows)
         if next(filter(None, row), "").lower().replace(" ", "") == "drug1:"
     ]
+    headers = {block.header for block in blocks}
     for start, end in pairwise([*starts, len(rows)]):
-        if not any(start < block.header < end for block in blocks):
+        if headers.isdisjoint(range(start + 1, end)):
             raise InputError(
                 f"No matrix follows line {start + 1}. Give a row of drug 2's doses after an empty "
                 "cell, then a row for each dose of drug 1."

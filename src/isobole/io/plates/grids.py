@@ -130,9 +130,7 @@ def well_lists(rows: Sequence[Row]) -> Iterator[WellList]:
             turned = [[cell(row, n) for row in (header, *body)] for n in range(len(header))]
             header, *body = turned
         where = address_columns(header)
-        names = ["".join(cell(row, index) for index in where) for row in body]
-        if len(where) == 2:
-            names = [joined_address(*(cell(row, index) for index in where)) for row in body]
+        names = [joined_address(*(cell(row, index) for index in where)) for row in body]
         places = parse_wells(names)
         for number, (name, row) in enumerate(zip(names, body, strict=True), start + 2):
             if (
@@ -165,8 +163,9 @@ def address_columns(row: Row) -> list[int]:
     return []
 
 
-def joined_address(row: str, column: str) -> str:
-    return f"r{row}c{column}" if row.isdigit() else row + column
+def joined_address(row: str = "", column: str = "") -> str:
+    """A well's name, from its one cell or from two."""
+    return f"r{row}c{column}" if row.isdigit() and column else row + column
 
 
 def _column_runs(row: Row) -> Iterator[tuple[int, list[int]]]:

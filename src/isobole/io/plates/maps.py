@@ -1,13 +1,14 @@
 """Plate maps drawn as grids, gDR's manifests, and joining maps to reads on plate and well."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
 import polars as pl
 
-from isobole.errors import Answer, InputError, Question, listed, located
+from isobole.errors import Answer, InputError, Question, counted, listed, located
 from isobole.io.accounts import Box
 from isobole.io.cells.numbers import with_numbers
 from isobole.io.cells.sheets import Sheet, filled
@@ -25,7 +26,7 @@ from isobole.notices import note, warn
 from isobole.wells.addresses import LARGEST_PLATE, standard_wells, well_name
 from isobole.wells.checks import LINE, as_text, checked, refuse
 from isobole.wells.names import fold, folded
-from isobole.wells.schema import EMPTY
+from isobole.wells.schema import EMPTY, PLACE
 
 _LAYERS = re.compile(r"(drug|dose|unit)[\dc]?|sample|role|block|batch|replicate")
 _PLATE_LINE = re.compile(r"(?i)(?:plate|barcode|plate id) *[:=\t]\s*(.+)")
@@ -44,8 +45,9 @@ def find_map_layers(sheet: Sheet, *, is_map: bool) -> list[MapLayer]:
             account().use(Box(0, 0, len(rows) - 1, max(map(len, rows)) - 1), name)
             return [MapLayer(sheet.origin, name, {well_name(*p): t for p, t in places.items()})]
     layers, boxes, plate = [], [], ""
+    ends = sorted([0, *(grid.end for grid in grids)])
     for grid in grids:
-        since = max((other.end for other in grids if other.end <= grid.start), default=0)
+        since = ends[bisect_right(ends, grid.start) - 1]
         above = [texts for row in rows[since : grid.start] if (texts := filled(row[grid.left :]))]
         for texts in above:
             if match := _PLATE_LINE.fullmatch("\t".join(texts)):
@@ -194,18 +196,22 @@ def _with_samples(
 
 
 def _joined(signals: pl.DataFrame, layout: pl.DataFrame) -> pl.DataFrame:
-    place = ["plate", "well"]
-    if unread := sorted(set(layout["plate"]) - set(signals["plate"])):
+    if unread := sorted(set(layout["plate"].unique()) - set(signals["plate"].unique())):
         warn("unread-plates", f"No read was given for plate {listed(unread)}.")
-    lacking = layout.join(signals, on=place, how="anti").filter(
+    lacking = layout.join(signals, on=PLACE, how="anti").filter(
         ~pl.col("plate").is_in(unread) & (pl.col("role") != EMPTY)
     )
     if not lacking.is_empty():
-        shown = listed((f"{p} {w}" for p, w in lacking.select(place).sort(place).rows()), most=3)
-        warn("unread-wells", f"{len(lacking):,} wells of the plate map were not read: {shown}.")
-    wells = signals.join(layout, on=place, how="left", maintain_order="left")
+        shown = listed((f"{p} {w}" for p, w in lacking.select(PLACE).sort(PLACE).rows()), most=3)
+        warn(
+            "unread-wells",
+            f"The reads lack {counted(len(lacking), 'well')} of the plate map: {shown}.",
+        )
+    wells = signals.join(layout, on=PLACE, how="left", maintain_order="left")
     if unmapped := wells["role"].null_count():
-        note("unmapped-wells", f"{unmapped:,} wells that are not in the plate map are empty.")
+        note(
+            "unmapped-wells", f"Took as empty {counted(unmapped, 'well')} that the plate map lacks."
+        )
     return wells.with_columns(pl.col("role").fill_null(EMPTY))
 
 

@@ -3,7 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from dataclasses import replace
+from itertools import accumulate, groupby
 
 import polars as pl
 
@@ -12,7 +13,7 @@ from isobole.io.accounts import Box
 from isobole.io.cells.numbers import is_number, with_numbers
 from isobole.io.cells.sheets import Row, Sheet, filled
 from isobole.io.options import ReadOptions, several
-from isobole.io.parts import PlateRead
+from isobole.io.parts import Caption, PlateRead
 from isobole.io.plates.grids import (
     Grid,
     Place,
@@ -25,9 +26,8 @@ from isobole.io.plates.grids import (
 from isobole.io.plates.vendors import (
     CALCULATED,
     MOST_REPEATS,
-    Context,
     Found,
-    context_of,
+    caption_of,
     elapsed,
     envision_grids,
     is_raw_in_gen5,
@@ -57,18 +57,20 @@ def find_plate_reads(sheet: Sheet, options: ReadOptions) -> list[PlateRead]:
     rows = sheet.rows
     refuse_other_than_endpoints(rows)
     found = list(_in_grids(sheet)) or list(_in_lists(rows, options)) or list(_in_bare_sheet(rows))
-    found = [one for one in found if (one.context.raw and one.cells) or _is_numeric(one.cells)]
-    marked = any(one.context.raw for one in found)
-    raw = [one for one in found if one.context.raw or (one.context.raw is None and not marked)]
+    found = [one for one in found if (one.caption.raw and one.cells) or _is_numeric(one.cells)]
+    marked = any(one.caption.raw for one in found)
+    raw = []
+    for one in found:
+        if one.caption.raw or (one.caption.raw is None and not marked):
+            raw.append(one)
+        else:
+            why = "not marked as raw" if one.caption.raw is None else "calculated"
+            account().pass_over(one.box, why, one.caption.read)
     if found and not raw:
         raise OnlyCalculatedError(
-            f"There are only calculated results ({listed(one.context.read for one in found)}). "
+            f"There are only calculated results ({listed(one.caption.read for one in found)}). "
             "Export the raw data."
         )
-    for one in found:
-        if not any(one is other for other in raw):
-            why = "not marked as raw" if one.context.raw is None else "calculated"
-            account().pass_over(one.box, why, one.context.read)
     return as_reads(sheet, raw, options) if raw else []
 
 
@@ -81,35 +83,34 @@ def _in_grids(sheet: Sheet) -> Iterator[Found]:
     grids = sorted([*grids, *envision_grids(rows, grids)], key=lambda grid: grid.start)
     refuse_headless_grid(rows, grids)
     gen5 = any(key(cells[0]) == "proceduredetails" for row in rows if (cells := filled(row[:2])))
-    context, since, latest = Context(), 0, (-1, 0)
-    for grid in grids:
-        if grid.start != latest[0]:
-            since, latest = latest[1], (grid.start, grid.end)
-            context = context_of(rows, since, grid.start, context)
-        own = context
-        if grid.left > 0 and any(
-            other.start == grid.start and other.left < grid.left for other in grids
-        ):
-            above = [row[grid.left :] for row in rows[since : grid.start]]
-            own = context_of(above, 0, len(above), context)
-        yield Found(_named(own, grid, rows, gen5), grid.cells, grid.box)
+    caption, since = Caption(), 0
+    for start, beside in groupby(grids, lambda grid: grid.start):
+        first, *_ = level = list(beside)
+        caption = caption_of(rows, since, start, caption)
+        for grid in level:
+            own = caption
+            if grid.left > first.left:
+                above = [row[grid.left :] for row in rows[since:start]]
+                own = caption_of(above, 0, len(above), caption)
+            yield Found(_named(own, grid, rows, gen5), grid.cells, grid.box)
+        since = first.end
 
 
-def _named(context: Context, grid: Grid, rows: Sequence[Row], gen5: bool) -> Context:
-    if not grid.name and re.fullmatch(r"(?i)plate[ _-]*\w+", context.read) and not context.raw:
-        return context._replace(barcode="", label=context.read, read="")
-    name = grid.name or (context.read if gen5 else "")
+def _named(caption: Caption, grid: Grid, rows: Sequence[Row], gen5: bool) -> Caption:
+    if not grid.name and re.fullmatch(r"(?i)plate[ _-]*\w+", caption.read) and not caption.raw:
+        return replace(caption, barcode="", label=caption.read, read="")
+    name = grid.name or (caption.read if gen5 else "")
     if not name:
-        return context
+        return caption
     if (gen5 or grid.name) and is_raw_in_gen5(name, rows):
-        return context._replace(read=name, raw=True)
-    return context._replace(read=name, raw=False if CALCULATED.search(name) else None)
+        return replace(caption, read=name, raw=True)
+    return replace(caption, read=name, raw=False if CALCULATED.search(name) else None)
 
 
 def _in_lists(rows: Sequence[Row], options: ReadOptions) -> Iterator[Found]:
-    context, since = Context(), 0
+    caption, since = Caption(), 0
     for found in well_lists(rows):
-        context, since = context_of(rows, since, found.start, context), found.start + 1
+        caption, since = caption_of(rows, since, found.start, caption), found.start + 1
         headers = {key(header): header for header in found.columns}
         used = {
             field: next((headers[word] for word in words if word in headers), None)
@@ -127,12 +128,12 @@ def _in_lists(rows: Sequence[Row], options: ReadOptions) -> Iterator[Found]:
                 groups[tuple(label)].append((place, text))
             raw = None if "signal" in options.columns or not CALCULATED.search(header) else False
             for (barcode, label_text, read, time), cells in groups.items():
-                own = Context(
-                    barcode or context.barcode,
-                    label_text or context.label,
-                    read or header,
-                    raw,
-                    time or context.time,
+                own = Caption(
+                    barcode=barcode or caption.barcode,
+                    label=label_text or caption.label,
+                    read=read or header,
+                    raw=raw,
+                    time=time or caption.time,
                 )
                 yield from (Found(own, run, found.box) for run in _runs(cells))
 
@@ -188,7 +189,7 @@ def _in_bare_sheet(rows: Sequence[Row]) -> Iterator[Found]:
     used = [row for row in rows if any(row)]
     shape = len(used), max(len(filled(row)) for row in used)
     if shape in PLATE_FORMATS.values() and all(_is_bare(row, shape[1]) for row in used):
-        yield Found(Context(), cells_by_place(used), Box(0, 0, len(rows) - 1, shape[1] - 1))
+        yield Found(Caption(), cells_by_place(used), Box(0, 0, len(rows) - 1, shape[1] - 1))
 
 
 def _is_bare(row: Row, width: int) -> bool:
@@ -206,20 +207,20 @@ def _is_numeric(cells: dict[Place, str]) -> bool:
 def _merged(found: list[Found]) -> list[Found]:
     """Join the pieces of a grid that was split to fit a page."""
     merged: list[Found] = []
-    latest: dict[Context, Found] = {}
+    latest: dict[Caption, Found] = {}
     for one in found:
-        earlier = latest.get(one.context)
+        earlier = latest.get(one.caption)
         if earlier and earlier.cells.keys().isdisjoint(one.cells):
             earlier.cells.update(one.cells)
         else:
             merged.append(one)
-            latest[one.context] = one
+            latest[one.caption] = one
     return merged
 
 
 def as_reads(sheet: Sheet, found: list[Found], options: ReadOptions) -> list[PlateRead]:
-    for context, _, box in found:
-        account().use(box, "signal", f"{context.barcode or context.label} {context.read}".strip())
+    for caption, _, box in found:
+        account().use(box, "signal", f"{caption.barcode or caption.label} {caption.read}".strip())
     found = _merged(found)
     places = [sorted(one.cells) for one in found]
     texts = [one.cells[p] or None for one, order in zip(found, places, strict=True) for p in order]
@@ -229,14 +230,12 @@ def as_reads(sheet: Sheet, found: list[Found], options: ReadOptions) -> list[Pla
     if not signals.is_finite().all():
         signals = signals.set(~signals.is_finite().fill_null(True), None)
     reads, offset = [], 0
-    for (context, _, _), order in zip(found, places, strict=True):
+    for (caption, _, _), order in zip(found, places, strict=True):
         wells = [well_name(*place) for place in order]
         own = signals.slice(offset, len(wells))
-        name = context.read or "signal"
-        barcode = context.barcode
+        barcode = caption.barcode
         barcode = barcode.strip() if barcode.isascii() else as_text(pl.Series([barcode]))[0] or ""
-        reads.append(
-            PlateRead(sheet.origin, name, wells, own, barcode, context.label, context.time)
-        )
+        said = replace(caption, barcode=barcode, read=caption.read or "signal")
+        reads.append(PlateRead(sheet.origin, wells, own, **vars(said)))
         offset += len(wells)
     return reads

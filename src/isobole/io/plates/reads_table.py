@@ -57,7 +57,7 @@ def reads_table(
     if copies:
         warn("copy", f"Left out copies of reads already given: {listed(dict.fromkeys(copies))}.")
     if only is not None:
-        wanted = _matching(only, {name for _, name, _ in labels})
+        wanted = reads_called(only, {name for _, name, _ in labels})
         if lost := {p for p, _, _ in labels} - {p for p, name, _ in labels if name in wanted}:
             warn("unread-plates", f"Left out plates with no read {only}: {listed(sorted(lost))}.")
         labels = [label for label in labels if label[1] in wanted]
@@ -82,7 +82,8 @@ def reads_table(
     return timed if is_course else table
 
 
-def _matching(wanted: str, names: set[str]) -> set[str]:
+def reads_called(wanted: str, names: set[str]) -> set[str]:
+    """The names that equal it or, if none does, those that hold it."""
     exact = {name for name in names if fold(name) == fold(wanted)}
     found = exact or {name for name in names if fold(wanted) in fold(name)}
     if not found:

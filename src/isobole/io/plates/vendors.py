@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from isobole.errors import InputError
 from isobole.io.accounts import Box
 from isobole.io.cells.numbers import is_number
 from isobole.io.cells.sheets import Row, cell, filled
+from isobole.io.parts import Caption
 from isobole.io.plates.grids import Grid, Place, bare_grid
 from isobole.io.tables.headers import key
 
@@ -38,21 +41,10 @@ MOST_REPEATS = 3
 """More reads than this of one name, in one file, are a time course."""
 
 
-class Context(NamedTuple):
-    """What the rows above a grid say of it."""
-
-    barcode: str = ""
-    label: str = ""
-    read: str = ""
-    raw: bool | None = None
-    """True where the reader marks it as raw, False where it is calculated."""
-    time: str = ""
-
-
 class Found(NamedTuple):
     """One read of one plate, and where it lies in the sheet."""
 
-    context: Context
+    caption: Caption
     cells: dict[Place, str]
     box: Box
 
@@ -80,22 +72,23 @@ def envision_grids(rows: Sequence[Row], labelled: Sequence[Grid]) -> Iterator[Gr
     ends = [
         n for n, title in titles.items() if title in ("plateinformation", "basicassayinformation")
     ]
-    for start, end in zip(ends, [*ends[1:], len(rows)], strict=False):
-        if titles[start] != "plateinformation" or any(start < g.start < end for g in labelled):
+    starts = {grid.start for grid in labelled}
+    for start, end in pairwise([*ends, len(rows)]):
+        if titles[start] != "plateinformation" or not starts.isdisjoint(range(start + 1, end)):
             continue
         words = [n for n in range(start, end) if _is_note(rows[n])]
         if grid := bare_grid(rows, words[-1] + 1, end):
             yield grid
 
 
-def context_of(rows: Sequence[Row], since: int, start: int, before: Context) -> Context:
+def caption_of(rows: Sequence[Row], since: int, start: int, before: Caption) -> Caption:
     """Read `rows[since:start]`. A plate's barcode holds until another plate begins."""
-    context = Context(before.barcode, before.label)
+    caption = Caption(barcode=before.barcode, label=before.label)
     notes = [row for row in rows[since:start] if any(row)]
     for index, row in enumerate(notes):
         following = notes[index + 1] if index + 1 < len(notes) else []
-        context = _noted(context, row, following, len(notes) - index)
-    return context
+        caption = _noted(caption, row, following, len(notes) - index)
+    return caption
 
 
 def elapsed(label: str, value: str) -> str:
@@ -114,40 +107,42 @@ def is_raw_in_gen5(name: str, rows: Sequence[Row]) -> bool:
     return not CALCULATED.search(step) or any(filled(row)[:2] == ["Read", step] for row in rows)
 
 
-def _noted(context: Context, row: Row, following: Row, distance: int) -> Context:
+def _noted(caption: Caption, row: Row, following: Row, distance: int) -> Caption:
     texts, keys = filled(row), [key(text) for text in row[:30]]
     first = key(texts[0])
     if first == "platenumber" and len(texts) == 2:  # Gen5
-        return Context(label=texts[1])
+        return Caption(label=texts[1])
     if ("barcode" in keys and "repeat" in keys) or keys[:2] == ["platebarcode", "loop"]:
-        return _from_header(context, keys, following)
+        return _from_header(caption, keys, following)
     if first in _BARCODE_KEYS and len(texts) > 1:
-        return context._replace(barcode=texts[1])
+        return replace(caption, barcode=texts[1])
     if match := _INLINE.fullmatch(texts[0]):
-        return context._replace(barcode=match[2].split(",")[0].strip())
+        return replace(caption, barcode=match[2].split(",")[0].strip())
     if len(texts) == 2 and (time := elapsed(*texts)):
-        return context._replace(time=time)
+        return replace(caption, time=time)
     if match := _RAW_TITLE.fullmatch(texts[0]):
-        return context._replace(read=match[1] or context.read, raw=True)
+        return replace(caption, read=match[1] or caption.read, raw=True)
     if len(texts) > 1 or "temperature" in first or first.endswith("information"):
-        return context
+        return caption
     if first.startswith(("calculatedresults", "analysisresult")) or (
-        distance <= _TITLE_ROWS and CALCULATED.search(_ASSAY.sub("", texts[0])) and not context.raw
+        distance <= _TITLE_ROWS and CALCULATED.search(_ASSAY.sub("", texts[0])) and not caption.raw
     ):
-        return context._replace(read=texts[0], raw=False)
-    if distance == 1 and context.raw is None and first != "results":
-        return context._replace(read=texts[0])
-    return context
+        return replace(caption, read=texts[0], raw=False)
+    if distance == 1 and caption.raw is None and first != "results":
+        return replace(caption, read=texts[0])
+    return caption
 
 
-def _from_header(context: Context, keys: list[str], values: Row) -> Context:
+def _from_header(caption: Caption, keys: list[str], values: Row) -> Caption:
     """EnVision and Kaleido put a line of values under a line of their names."""
     fields = {name: cell(values, index) for index, name in enumerate(keys)}
     barcode = fields.get("barcode") or fields.get("platebarcode", "")
     if "plate" not in fields:
-        return context._replace(barcode=barcode)
+        return replace(caption, barcode=barcode)
     read = fields.get("formula") or fields.get("label", "")
-    return Context(barcode, f"Plate {fields['plate']}", read, raw="formula" not in fields)
+    return Caption(
+        barcode=barcode, label=f"Plate {fields['plate']}", read=read, raw="formula" not in fields
+    )
 
 
 def _is_note(row: Row) -> bool:

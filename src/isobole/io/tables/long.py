@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from isobole.errors import InputError, listed
+from isobole.errors import InputError, counted, listed
 from isobole.io.accounts import Box
 from isobole.io.cells.numbers import is_number
 from isobole.io.cells.sheets import Row, Sheet, filled
@@ -177,7 +177,10 @@ def _without_summaries(table: pl.DataFrame, columns: Columns) -> pl.DataFrame:
             kept = table.filter(~pl.col(header).is_in(words).fill_null(False)) if words else table
             if 0 < kept.height < table.height:
                 count = table.height - kept.height
-                note("summary-rows", f"Left out {count:,} rows whose {header} is {listed(words)}.")
+                note(
+                    "summary-rows",
+                    f"Left out {counted(count, 'row')} whose {header} is {listed(words)}.",
+                )
                 table = kept
     return table
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from isobole.errors import Answer, Question, located, unknown
+from isobole.errors import Answer, Question, counted, located, unknown
 from isobole.io.cells.numbers import with_numbers
 from isobole.io.options import ReadOptions
 from isobole.io.parts import Measured, NcatsFile, Origin
@@ -49,7 +49,10 @@ def read_almanac(origin: Origin, table: pl.DataFrame, options: ReadOptions) -> M
     )
     invalid = table["VALID"].str.to_uppercase().eq_missing("N")
     if invalid.any():
-        warn("invalid-wells", f"Left out {invalid.sum():,} rows that ALMANAC marks as not valid.")
+        warn(
+            "invalid-wells",
+            f"Left out {counted(int(invalid.sum()), 'row')} that ALMANAC marks as not valid.",
+        )
     ratio = pl.col("TESTVALUE") / pl.col("CONTROLVALUE").replace(0.0, None)
     treatments = {}
     for slot in (1, 2):
@@ -92,7 +95,7 @@ def read_gdsc(origin: Origin, table: pl.DataFrame, options: ReadOptions) -> Meas
         .otherwise(pl.lit(EMPTY)),
     )  # fmt: skip
     if failed := wells["failed"].sum():
-        warn("invalid-wells", f"Left out {failed:,} wells tagged FAIL.")
+        warn("invalid-wells", f"Left out {counted(int(failed), 'well')} tagged FAIL.")
     last = position.max().over("SCAN_ID")
     width = pl.coalesce(
         pl.when(last <= size).then(shape.columns) for size, shape in PLATE_FORMATS.items()

@@ -1,6 +1,7 @@
 """Incucyte's exports of one metric over time, and its .PlateMap files."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -57,9 +58,9 @@ def incucyte_reads(sheet: Sheet, options: ReadOptions) -> list[PlateRead]:
     return [
         PlateRead(
             sheet.origin,
-            facts.get("metric", "signal"),
             scan["well"].to_list(),
             scan["signal"],
+            read=facts.get("metric", "signal"),
             barcode=facts.get("barcode", ""),
             label=facts.get("vesselname") or facts.get("label", ""),
             elapsed=scan["elapsed"][0],
@@ -92,10 +93,10 @@ def _in_columns(rows: list[Row], top: int) -> Iterator[_Value]:
         )
     account().pass_over(Box(top, 0, last, 0), "dates, for which Elapsed serves", rows[top][0])
     account().use(Box(top, 1, last, 1), "time", rows[top][1])
-    for columns, use in ((list(names), True), (spreads, False)):
-        if columns:
-            box = Box(top, columns[0], last, columns[-1])
-            account().use(box, "signal") if use else account().pass_over(box, "standard errors")
+    if names:
+        account().use(Box(top, min(names), last, max(names)), "signal")
+    if spreads:
+        account().pass_over(Box(top, spreads[0], last, spreads[-1]), "standard errors")
     for line, row in enumerate(rows[top + 1 :], top + 2):
         cells = [*row, *[""] * len(rows[top])]
         for n, name in names.items() if any(row) else ():
@@ -112,9 +113,11 @@ def _elapsed_in(row: Row) -> str:
 def _in_grids(sheet: Sheet) -> Iterator[_Value]:
     stamps = {n: hours for n, row in enumerate(sheet.rows) if (hours := _elapsed_in(row))}
     grids = labelled_grids(sheet)
+    starts = [grid.start for grid in grids]
     for number, hours in stamps.items():
         # A further grid under the same stamp holds standard errors.
-        if grid := next((one for one in grids if one.start > number), None):
+        if (below := bisect_right(starts, number)) < len(grids):
+            grid = grids[below]
             account().use(Box(number, 0, number, len(sheet.rows[number]) - 1), "time", hours)
             account().use(grid.box, "signal")
             for place, text in grid.cells.items():

@@ -1,13 +1,15 @@
 """SoftMax Pro's text export: a section for each plate, as a grid or as one row of wells."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
 from isobole.errors import InputError
 from isobole.io.accounts import Box
 from isobole.io.cells.sheets import Row, cell
+from isobole.io.parts import Caption
 from isobole.io.plates.grids import Place
-from isobole.io.plates.vendors import Context, Found, not_an_endpoint
+from isobole.io.plates.vendors import Found, not_an_endpoint
 from isobole.io.reading import account
 from isobole.wells.addresses import LARGEST_PLATE, parse_wells
 
@@ -28,7 +30,7 @@ def softmax_reads(rows: Sequence[Row]) -> Iterator[Found]:
             raise InputError(f"Line {start} does not start a plate's section. Export it again.")
         if not (_starts_a_plate(row) or cell(row, 0).startswith("Group:")):
             continue
-        end = next(n for n in ends if n > start)
+        end = ends[bisect_right(ends, start)]
         if not _starts_a_plate(row):
             box = Box(start, 0, end - 1, max(map(len, rows[start:end])) - 1)
             account().pass_over(box, "calculated by SoftMax Pro", row[0])
@@ -45,10 +47,9 @@ def softmax_reads(rows: Sequence[Row]) -> Iterator[Found]:
         seen.add(plate)
         tables = list((_grids if row[3] == "PlateFormat" else _lines)(rows, header, end))
         for name, (box, cells) in zip(_read_names(row, len(tables)), tables, strict=True):
-            numbered = re.fullmatch(r"Plate ?#?\d+", plate)
-            context = Context("" if numbered else plate, plate if numbered else "", name, raw=True)
+            barcode, label = ("", plate) if re.fullmatch(r"Plate ?#?\d+", plate) else (plate, "")
             if cells:
-                yield Found(context, cells, box)
+                yield Found(Caption(barcode=barcode, label=label, read=name, raw=True), cells, box)
 
 
 def _starts_a_plate(row: Row) -> bool:

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from isobole.errors import listed
+from isobole.errors import counted, listed
 from isobole.reporting import hits as model_hits
 from isobole.reporting.blocks import MEASURED
 from isobole.reporting.findings.finding import Finding, is_or_are
-from isobole.reporting.frames import combination_in_sample, counted, has, number
+from isobole.reporting.frames import combination_in_sample, has, number
 from isobole.reporting.indices import index_story
 from isobole.reporting.matrices import story
 from isobole.screen.synergies import Synergies

@@ -2,9 +2,8 @@
 
 import polars as pl
 
-from isobole.errors import listed
+from isobole.errors import counted, listed
 from isobole.reporting.findings.finding import Finding
-from isobole.reporting.frames import counted
 from isobole.screen.clusters import clusters_in
 
 _MOST_CLUSTERS = 3

@@ -1,7 +1,6 @@
 """The manual is true: its examples run, and its links, options and buttons exist."""
 
 import ast
-import inspect
 import os
 import re
 import runpy
@@ -17,10 +16,13 @@ from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import polars as pl
 import pytest
+from flask import Flask
 from markdown_it import MarkdownIt
 
 import isobole
-from isobole.app.messages import label
+from isobole.app.campaign_forms import setting_fields
+from isobole.app.extras import EXTRAS
+from isobole.app.forms import fields
 from isobole.campaign.settings import Settings
 from isobole.cli import application
 from isobole.columns import columns_of
@@ -257,7 +259,7 @@ def test_links_lead_somewhere():
         for target, anchor in links(page)
         if not (ROOT / target).exists() or (anchor and anchor not in anchors(target))
     ]
-    assert dead == []
+    assert not dead, "\n".join(dead)
 
 
 def test_the_readme_lists_every_page():
@@ -278,16 +280,15 @@ def test_the_options_in_the_text_exist():
         for flag in re.findall(r"--[a-z][\w-]*", span)
         if flag not in flags.get(span.split()[0], set().union(*flags.values()))
     ]
-    assert unknown == []
+    assert not unknown, "\n".join(unknown)
 
 
 def test_the_words_in_bold_are_on_the_screen():
-    source, names = Path(isobole.__file__).parent, {*Settings.model_fields}
-    for section in (own for own in Settings().model_dump().values() if isinstance(own, dict)):
-        names |= {*section}
-    for verb in ("analyze", "compare", "plan", "add", "amend"):
-        names |= {*inspect.signature(getattr(isobole, verb)).parameters}
-    shown = COMPOSED | set(map(label, names))
+    verbs = ("analyze", "compare", "plan", "add", "amend", *EXTRAS)
+    with Flask(__name__).test_request_context():
+        own = [setting_fields(Settings()), *(fields(getattr(isobole, verb), {}) for verb in verbs)]
+    shown = COMPOSED | {field.label for form in own for field in form.values()}
+    source = Path(isobole.__file__).parent
     for pattern in ("app/**/*.html", "app/*.py", "reporting/**/*.html", "reporting/**/*.py"):
         for path in source.glob(pattern):
             shown |= set(map(str.strip, re.split('[<>"]', path.read_text("utf-8"))))
@@ -300,7 +301,7 @@ def test_the_words_in_bold_are_on_the_screen():
         for words in re.findall(r"\*\*(.+?)\*\*", token.content.replace("\n", " "))
         if words not in shown
     ]
-    assert missing == []
+    assert not missing, "\n".join(missing)
 
 
 @pytest.mark.parametrize("name", ["reference", "columns"])

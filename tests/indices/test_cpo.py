@@ -6,7 +6,7 @@ import pytest
 from scipy import integrate, stats
 
 import isobole
-from isobole.synergy.cpo import log_cpo, log_noise_density
+from isobole.synergy.comparison import log_noise_density, log_ordinates
 
 
 @pytest.mark.parametrize("likelihood", ["normal", "student", "robust"])
@@ -21,7 +21,7 @@ def test_it_is_the_density_given_the_other_wells():
     random = np.random.default_rng(0)
     readings = random.normal(size=20)
     means = random.normal(readings.mean(), 20**-0.5, (1, 50_000))
-    found = log_cpo(readings, means, np.ones(1), isobole.surface_model("paper"))
+    found = log_ordinates(readings, means, np.ones(1), isobole.surface_model("paper"))
     others = stats.norm((readings.sum() - readings) / 19, (1 + 1 / 19) ** 0.5)
     assert found == pytest.approx(others.logpdf(readings), abs=0.01)
 

@@ -26,7 +26,7 @@ def log_density(shapes, x, gradient):
     return value
 
 
-_advance = nuts_for(log_density)
+_advance, _advance_fixed = nuts_for(log_density), nuts_for(log_density, fixed=True)
 
 
 @kernel
@@ -34,11 +34,18 @@ def advance(shapes, metric, scratch, tuning, random, trace):
     return _advance(shapes, metric, scratch, tuning, random, trace)
 
 
-@pytest.fixture(scope="module")
-def draws():
-    effort, start = Effort((30, 50, 80, 100, 40), 5000, 0.9, 9, stretches=2), np.zeros(len(SHAPES))
+@kernel
+def advance_fixed(shapes, metric, scratch, tuning, random, trace):
+    return _advance_fixed(shapes, metric, scratch, tuning, random, trace)
+
+
+@pytest.fixture(scope="module", params=[(advance, 9), (advance_fixed, 6)], ids=["nuts", "fixed"])
+def draws(request):
+    sampler, deepest = request.param
+    effort = Effort((30, 50, 80, 100, 40), 5000, 0.9, deepest, stretches=2)
+    start = np.zeros(len(SHAPES))
     half, whole = sample(
-        partial(advance, SHAPES), start, start + 1, effort, np.random.default_rng(0)
+        partial(sampler, SHAPES), start, start + 1, effort, np.random.default_rng(0)
     )
     assert np.array_equal(whole.draws[:5000], half.draws)
     assert len(whole.draws) == 10_000

@@ -20,7 +20,7 @@ def simulated_matrix(
     return pl.DataFrame({"sample": "S"} | labels | columns)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def matrix():
     return simulated_matrix
 

@@ -70,16 +70,17 @@ def test_results_do_not_depend_on_row_order_or_workers(small_screen):
 
 
 def test_an_interrupted_analysis_resumes(small_screen, tmp_path, monkeypatch):
-    fit, fitted = screen.fit_posterior, []
+    fit, fitted = screen.sample_matrices, []
 
-    def interrupted_once(experiment, *arguments):
-        fitted.append(experiment.names[0])
-        if len(fitted) == 6:
-            raise KeyboardInterrupt
-        return fit(experiment, *arguments)
+    def interrupted_once(experiments, *arguments):
+        for experiment in experiments:
+            fitted.append(experiment.names[0])
+            if len(fitted) == 6:
+                raise KeyboardInterrupt
+        return fit(experiments, *arguments)
 
     whole = analyze(small_screen, jobs=1)
-    monkeypatch.setattr(screen, "fit_posterior", interrupted_once)
+    monkeypatch.setattr(screen, "sample_matrices", interrupted_once)
     options = {"checkpoint": tmp_path / "fits", "jobs": 1}
     with pytest.raises(KeyboardInterrupt):
         analyze(small_screen, **options)

@@ -10,7 +10,7 @@ from isobole.synergy import density_kernels as at
 from isobole.synergy.experiments import Experiment
 from isobole.synergy.fit import Axis, Fit, Wells, pose
 from isobole.synergy.model import surface_model
-from isobole.synergy.posterior import Posterior
+from isobole.synergy.stack import Fitted, Stack
 
 VARIANTS = {
     "default": {},
@@ -59,10 +59,10 @@ def test_density_and_summaries_match_bayesynergy(shared_data, variant):
     found += theta_given_midpoint.logpdf(theta).sum() + np.log(2) * model.pc_prior
     assert found == pytest.approx(stored.pop("log_density"), abs=1e-7)
 
-    posterior = Posterior(
+    fitted = Fitted(
         Experiment(("", "", ""), (wells,), None), model, (Fit(problem, point, 0),), 0, 1
     )
-    summaries = posterior.quantities()
+    summaries = Stack.of([fitted], [[axis.doses for axis in problem.axes]]).quantities()
     for name, value in stored.items():
         if isinstance(value, float):
             assert summaries[name.lower()] == pytest.approx(value, abs=1e-7), name

@@ -67,7 +67,7 @@ def compare(
     ] = None,
     fdr: Annotated[float, About("The share of differences that may be false.")] = 0.05,
     method: Annotated[
-        str, About("quick, nuts or scores, as in analyze.", "NAME", choices=METHODS)
+        str, About("quick, auto, nuts or scores, as in analyze.", "NAME", choices=METHODS)
     ] = "quick",
     correction: Correction,
     checkpoint: FilePath | None = None,

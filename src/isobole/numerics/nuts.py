@@ -1,5 +1,6 @@
 """Warming up and running the NUTS kernel: four chains that share a step size and a metric."""
 
+import statistics
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -76,15 +77,16 @@ def sample(
 
 def _unwhitened(metric: Metric, positions: Floats) -> Floats:
     dense = len(metric.factor)
-    parameters = positions * metric.scales[:, None]
+    parameters = np.empty_like(positions)
     parameters[:, :dense] = metric.factor @ positions[:, :dense]
+    parameters[:, dense:] = positions[:, dense:] * metric.scales[dense:, None]
     return parameters + metric.centre[:, None]
 
 
 def _without_stranded_chains(trace: Trace, position: Floats) -> Trace:
     """The later half of an early window. A stranded chain restarts from the best one."""
     later = Trace(*(part[len(part) // 2 :] for part in trace))
-    heights = np.nan_to_num(later.log_densities.mean(axis=0), nan=-np.inf)
+    heights = np.fmax(later.log_densities.mean(axis=0), -np.inf)
     stranded = heights < heights.max() - _STRANDED - np.sqrt(len(position))
     if stranded.any():
         for part in (position, later.positions, later.gradients):
@@ -101,21 +103,22 @@ def _adapted(metric: Metric, trace: Trace, position: Floats, *, correlated: bool
     draws, gradients = (part.swapaxes(0, 1).reshape(size, -1) for part in trace[:2])
     draws, gradients = (part - part.mean(axis=1, keepdims=True) for part in (draws, gradients))
     scales = (((draws**2).sum(axis=1) + 1e-6) / ((gradients**2).sum(axis=1) + 1e-6)) ** 0.25
-    change = np.diag(scales[:dense])
     if correlated:
         column = scales[:dense, None]
         change = column * _balancing_factor(draws[:dense] / column, gradients[:dense] * column)
-    position[:dense] = np.linalg.solve(change, position[:dense])
-    position[dense:] /= scales[dense:, None]
-    factor = np.tril(metric.factor @ change)
+        position[:dense] = np.linalg.solve(change, position[:dense])
+        position[dense:] /= scales[dense:, None]
+        factor = metric.factor @ change
+    else:
+        position /= scales[:, None]
+        factor = metric.factor * scales[:dense]
     return Metric(metric.centre, factor, np.ascontiguousarray(factor.T), metric.scales * scales)
 
 
 def _balancing_factor(draws: Floats, gradients: Floats) -> Floats:
     """The Cholesky factor of the S that solves S cov(gradients) S = cov(draws)."""
-    ridge = np.eye(len(draws)) * 0.02 * np.median((draws**2).sum(axis=1)) + 1e-9 * np.eye(
-        len(draws)
-    )
+    typical = statistics.median((draws**2).sum(axis=1).tolist())
+    ridge = np.eye(len(draws)) * (0.02 * typical + 1e-9)
     root = np.linalg.cholesky(gradients @ gradients.T + ridge)
     values, vectors = np.linalg.eigh(root.T @ (draws @ draws.T + ridge) @ root)
     half = np.linalg.solve(root.T, vectors * np.abs(values) ** 0.25)

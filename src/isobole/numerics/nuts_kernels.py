@@ -3,6 +3,9 @@
 The chains double their trajectories in step, and one that has turned stands still until all have.
 Their randomness and decisions are their own. They move in whitened coordinates x, where the
 parameters are `centre + factor x`. A point is three stretches of rows: x, gradient, momentum.
+
+Short chains use trajectories of a fixed length instead. A tree of a few steps seldom turns, and its
+draw lies on average halfway along it.
 """
 
 from collections.abc import Callable
@@ -152,28 +155,43 @@ def _leapfrog_with(evaluate: Callable[..., Lanes]) -> Callable[..., tuple[Lanes,
     return leapfrog
 
 
+@lean
+def _launch(
+    state: Rows, front: Rows, size: int, random: np.random.Generator, spare: Floats
+) -> Lanes:
+    """Put `front` at `state`, with a fresh momentum. Gives its kinetic energy."""
+    squares = spread(0.0)
+    for i in range(size):
+        for lane in range(WIDTH):
+            spare[lane] = random.standard_normal()
+        momentum = rows(spare)[0]
+        front[i], front[size + i], front[2 * size + i] = state[i], state[size + i], momentum
+        squares += momentum * momentum
+    return 0.5 * squares
+
+
 def _transition_with(leapfrog: Callable[..., tuple[Lanes, Lanes]]) -> Callable[..., Any]:
     @lean
     def transition(
         target: Any,
         metric: Metric,
         state: Rows,
+        value: Lanes,
         step: float,
         deepest: int,
         random: np.random.Generator,
         spare: Floats,
     ) -> tuple[Lanes, Lanes, Lanes]:
-        """Replace the point at `state`. Gives its log density, the acceptance, and divergence."""
+        """Replace the point at `state`, whose log density is `value`.
+
+        Gives the new log density, the acceptance, and whether it diverged.
+        """
         size = len(metric.centre)
         front, back, candidate = state + 2 * size, state + 5 * size, state + 8 * size
         momentum_sum, scratch, marks = state + 10 * size, state + 11 * size, state + 13 * size
-        for i in range(size):
-            for lane in range(WIDTH):
-                spare[lane] = random.standard_normal()
-            front[i], front[size + i], front[2 * size + i] = state[i], 0.0, rows(spare)[0]
-        value, start = leapfrog(target, metric, front, spread(0.0), scratch)
+        start = _launch(state, front, size, random, spare) - value
         for i in range(2 * size):
-            state[i] = back[i] = front[i]
+            back[i] = front[i]
         for i in range(size):
             momentum_sum[i], back[2 * size + i] = front[2 * size + i], -front[2 * size + i]
         going = weight = spread(1.0)
@@ -205,12 +223,41 @@ def _transition_with(leapfrog: Callable[..., tuple[Lanes, Lanes]]) -> Callable[.
     return transition
 
 
-def nuts_for(log_density: Callable[..., Lanes]) -> Callable[..., float]:
+def _fixed_transition_with(leapfrog: Callable[..., tuple[Lanes, Lanes]]) -> Callable[..., Any]:
+    @lean
+    def transition(
+        target: Any,
+        metric: Metric,
+        state: Rows,
+        value: Lanes,
+        step: float,
+        deepest: int,
+        random: np.random.Generator,
+        spare: Floats,
+    ) -> tuple[Lanes, Lanes, Lanes]:
+        """As many steps as the deepest tree has points, and the Metropolis rule at their end."""
+        size = len(metric.centre)
+        front, scratch = state + 2 * size, state + 5 * size
+        start = _launch(state, front, size, random, spare) - value
+        reached, energy, own_step = value, start, step * (0.5 + 0.7 * _uniform(random, spare))
+        for _ in range(1 << deepest):
+            reached, energy = leapfrog(target, metric, front, own_step, scratch)
+        sound = energy - start < _DIVERGENT_ENERGY
+        accepted = where(sound, min(exp(start - energy), 1.0), 0.0)
+        chosen = _uniform(random, spare) < accepted
+        _copy_where(chosen, front, state, 2 * size)
+        return where(chosen, reached, value), accepted, 1.0 - sound
+
+    return transition
+
+
+def nuts_for(log_density: Callable[..., Lanes], *, fixed: bool = False) -> Callable[..., float]:
     """The sampler for a compiled `log_density(target, parameters, gradient)`.
 
     Call it from a kernel beside the density: Numba cannot cache a function made here.
     """
-    transition = _transition_with(_leapfrog_with(_whitened(log_density)))
+    leapfrog = _leapfrog_with(_whitened(log_density))
+    transition = (_fixed_transition_with if fixed else _transition_with)(leapfrog)
 
     @lean
     def advance(
@@ -229,11 +276,14 @@ def nuts_for(log_density: Callable[..., Lanes]) -> Callable[..., float]:
         step, acceptance, deepest = tuning
         size, state, spare = len(metric.centre), rows(scratch), scratch[-1]
         settled = np.log(step)
+        for i in range(size, 3 * size):
+            state[i] = 0.0
+        value = leapfrog(target, metric, state, spread(0.0), state + 3 * size)[0]
         for n in range(len(trace.positions)):
             # A varied step cannot resonate with the target, and enters narrow places more often.
             varied = step * (0.75 + 0.5 * random.random())
             value, accepted, divergent = transition(
-                target, metric, state, varied, deepest, random, spare
+                target, metric, state, value, varied, deepest, random, spare
             )
             for i in range(size):
                 rows(trace.positions)[n * size + i] = state[i]

@@ -1,6 +1,7 @@
 """Fitting and testing every matrix of a screen, or drawing from the posterior of one."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,6 @@ import polars as pl
 from isobole.errors import InputError, choose, listed, require_at_least, unknown
 from isobole.notices import warn
 from isobole.numerics.jit import compile_ahead
-from isobole.numerics.nuts import CHAINS, Effort
 from isobole.numerics.tasks import Jobs
 from isobole.options import About
 from isobole.quality.controls import require_wells
@@ -25,19 +25,24 @@ from isobole.synergy.calls import CONSENSUS, Thresholds
 from isobole.synergy.classical import classical_scores
 from isobole.synergy.experiments import Experiments
 from isobole.synergy.model import SurfaceModel
-from isobole.synergy.posterior import QUICK, THOROUGH, USUAL, Posterior, fit_posterior
+from isobole.synergy.posterior import Posterior
 from isobole.synergy.regions import REFERENCES
-from isobole.synergy.screen import Settings, fit_screen
+from isobole.synergy.sampling import QUICK, THOROUGH, USUAL, Plan, sample_matrices
+from isobole.synergy.screen import Settings, screen_fitter
+from isobole.synergy.settling import settle
 from isobole.synergy.shared_errors import suspect_name
-from isobole.synergy.tables import Results, Rules, assemble, fittable
+from isobole.synergy.tables import Results, Rules, assemble, fittable, judge
 from isobole.wells.direction import has_ceiling
 from isobole.wells.matrices import Matrices, group_matrices
 from isobole.wells.names import fold, folded
 from isobole.wells.table import order_pairs
 
 _QC_COLUMNS = ("qc_class", "p_bad", "qc_reason", "broken", "qc_confidence", *MQC_FEATURES)
-METHODS = ("nuts", "quick", "scores")
-_METHODS = "nuts; quick, for very large screens; or scores, for the classical scores alone."
+METHODS = ("auto", "nuts", "quick", "scores")
+_METHODS = (
+    "auto samples in full only where it could change a call; nuts does so for every matrix, and "
+    "quick for none; scores gives the classical scores alone."
+)
 _REFERENCES = "What a call must differ from: consensus (both Bliss and Loewe), bliss, loewe or hsa."
 
 Draws = Annotated[int | None, About("Draws a matrix.", default="1200; 8000 with the paper's model")]
@@ -45,7 +50,7 @@ Draws = Annotated[int | None, About("Draws a matrix.", default="1200; 8000 with 
 
 @dataclass(frozen=True, kw_only=True)
 class Testing(Correction):
-    method: Annotated[str, About(_METHODS, "NAME", choices=METHODS)] = "nuts"
+    method: Annotated[str, About(_METHODS, "NAME", choices=METHODS)] = "auto"
     reference: Annotated[str, About(_REFERENCES, "NAME", choices=(CONSENSUS, *REFERENCES))] = (
         CONSENSUS
     )
@@ -62,6 +67,7 @@ class Testing(Correction):
         if not 0 < self.fdr < 1:
             text = f" must be between 0 and 1, such as 0.05, not {self.fdr:g}."
             raise InputError(Option("fdr"), text)
+        choose("method", self.method, dict.fromkeys(METHODS))
         choose("reference", self.reference, {CONSENSUS: "", **REFERENCES})
         needs_fits = ("reference", "run_sd", "fdr", "min_effect", "draws")
         for name in needs_fits if self.method == "scores" else ():
@@ -69,8 +75,8 @@ class Testing(Correction):
                 raise InputError(
                     Option(name), " has no effect with ", Option("method", "scores"), "."
                 )
-        if self.bayes_factor and self.method != "nuts":
-            raise InputError("The Bayes factor needs the method nuts.")
+        if self.bayes_factor and self.method in ("quick", "scores"):
+            raise InputError("The Bayes factor needs ", Option("method", "nuts"), ".")
 
 
 def synergies_of(
@@ -82,29 +88,31 @@ def synergies_of(
     jobs: Jobs,
     numbers: Numbers | None = None,
 ) -> Synergies:
-    efforts = _efforts(testing.method, testing.draws, thorough=model.paper or testing.bayes_factor)
-    if efforts:
+    plan = _plan(testing, model)
+    if testing.method != "scores":
         compile_ahead("analysis", jobs)
     quality = quality_of(screen, None, jobs)
     wells, grouped, broken = _scored(screen)
     if testing.is_wanted:
         grouped = group_matrices(wells := testing.applied(wells))
     scores = quality.scores if grouped is quality.grouped else classical_scores(grouped)
-    fits = fit_screen(
-        Experiments(grouped, wells, paper=model.paper),
-        fittable(grouped) if efforts else [],
-        Settings(model, efforts, testing.bayes_factor, seed),
-        jobs=jobs,
-        checkpoint=checkpoint,
-    )
     limits = Thresholds(testing.fdr, testing.min_effect)
-    rules = Rules(
-        testing.reference, limits, _set_variation(testing, model), testing.method == "quick"
-    )
-    tables = _with_quality(assemble(wells, grouped, scores, fits, rules, broken), quality, screen)
+    rules = Rules(testing.reference, limits, _set_variation(testing, model))
+    judging = partial(judge, wells, grouped, scores, rules, broken)
+    matrices = [] if testing.method == "scores" else fittable(grouped)
+    with screen_fitter(
+        Experiments(grouped, wells, paper=model.paper),
+        Settings(model, testing.bayes_factor, seed),
+        jobs=jobs,
+        checkpoint=checkpoint if matrices else None,
+    ) as fitter:
+        if plan:
+            fitter.fit(matrices, plan)
+        judged = judging(fitter.fits()) if plan else settle(fitter, matrices, judging)
+    tables = _with_quality(assemble(wells, grouped, scores, judged), quality, screen)
     _tell_of(tables, testing, has_bliss=has_ceiling(wells))
     settings = {"model": model, **vars(testing), "seed": seed}
-    found = Synergies(**vars(tables), quality=quality, settings=settings, cpo=fits.cpo)
+    found = Synergies(**vars(tables), quality=quality, settings=settings, cpo=judged.fits.cpo)
     return with_indices(found, grouped, numbers, rules, jobs) if numbers else found
 
 
@@ -121,7 +129,8 @@ def posterior_of(
     if found not in fittable(grouped):
         raise InputError("The model needs two drugs, and single-agent wells of both in the sample.")
     experiment, _ = Experiments(grouped, wells, paper=model.paper).build(found)
-    return fit_posterior(experiment, model, _efforts("nuts", draws, thorough=True), seed)
+    stack = next(sample_matrices([experiment], model, THOROUGH.with_draws(draws), seed)).stack
+    return Posterior(stack.at_all_doses())
 
 
 def _scored(screen: Screen) -> tuple[pl.DataFrame, Matrices, pl.Series]:
@@ -141,14 +150,14 @@ def _scored(screen: Screen) -> tuple[pl.DataFrame, Matrices, pl.Series]:
     return wells, grouped, broken
 
 
-def _efforts(method: str, draws: int | None, *, thorough: bool) -> tuple[Effort, ...]:
-    require_at_least(100, draws=draws)
-    methods = {"nuts": THOROUGH if thorough else USUAL, "quick": QUICK, "scores": ()}
-    efforts: tuple[Effort, ...] = choose("method", method, methods)
-    if draws is None:
-        return efforts
-    each = -(-draws // CHAINS)
-    return tuple(e._replace(draws=max(each, e.draws) if n else each) for n, e in enumerate(efforts))
+def _plan(testing: Testing, model: SurfaceModel) -> Plan | None:
+    """How every matrix is sampled, or None where each is to get what it needs."""
+    if testing.method == "quick":
+        return QUICK.with_draws(testing.draws)
+    if model.paper or testing.bayes_factor:
+        return THOROUGH.with_draws(testing.draws)
+    is_full = testing.method == "nuts" or testing.draws is not None
+    return USUAL.with_draws(testing.draws) if is_full else None
 
 
 def _chosen(grouped: Matrices, sample: str | None, drugs: tuple[str, str] | None) -> int:

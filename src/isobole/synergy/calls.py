@@ -167,6 +167,18 @@ def call_matrices(regions: pl.DataFrame, limits: Thresholds) -> pl.DataFrame:
     return table.with_columns(call=call).with_columns(q_value=q_value, verdict=_verdict())
 
 
+def within_reach(regions: pl.DataFrame, limits: Thresholds) -> pl.Series:
+    """The matrices that would be borderline or more if moved by their `reach`, in their own sds."""
+    found = []
+    for side, sign in _SIDES.items():
+        moved = regions.with_columns(
+            pl.col(name) + sign * pl.col("reach") * pl.col(f"{name}_sd") for name in REFERENCES
+        )
+        tests = weigh(moved, _SLOTS, side, limits.min_effect)
+        found.append(tests.filter("large", pl.col("alone") <= limits.fdr)["matrix"])
+    return pl.concat(found)
+
+
 def named(slot: str) -> pl.Expr:
     return pl.col(slot).replace_strict(REFERENCES, return_dtype=pl.String)
 

@@ -40,17 +40,17 @@ class Curve(NamedTuple):
 
 def loewe(first: Curve, x1: Floats, second: Curve, x2: Floats, *, halvings: int = 32) -> Floats:
     """The viability that Loewe additivity expects at two log10 doses."""
-    parts = np.broadcast_arrays(
-        *(
-            part
-            for curve, x in ((first, x1), (second, x2))
-            for part in (curve.bottom, 1 / curve.slope, _LN10 * (x - curve.midpoint))
-        )
-    )
-    size = parts[0].size
-    terms = np.ones((len(parts), size + -size % WIDTH))
+    parts = [
+        part
+        for curve, x in ((first, x1), (second, x2))
+        for part in (curve.bottom, 1 / curve.slope, _LN10 * (x - curve.midpoint))
+    ]
+    shape = np.broadcast_shapes(*(part.shape for part in parts))
+    size = math.prod(shape)
+    terms = np.empty((len(parts), size + -size % WIDTH))
+    terms[:, size:] = 1
     for row, part in zip(terms, parts, strict=True):
-        row[:size] = part.ravel()
+        row[:size].reshape(shape)[...] = part
     viability = np.full(terms.shape[1], 0.5)
     solve_loewe(terms, halvings, viability)
-    return viability[:size].reshape(parts[0].shape)
+    return viability[:size].reshape(shape)

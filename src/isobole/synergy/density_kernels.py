@@ -265,7 +265,7 @@ def _log_density(target: Target, parameters: Rows, gradient: Rows) -> Lanes:
     return value
 
 
-_advance = nuts_for(_log_density)
+_advance, _advance_fixed = nuts_for(_log_density), nuts_for(_log_density, fixed=True)
 
 
 @kernel
@@ -279,6 +279,19 @@ def advance(
 ) -> float:
     """NUTS on this density."""
     return _advance(target, metric, scratch, tuning, random, trace)
+
+
+@kernel
+def advance_fixed(
+    target: Target,
+    metric: Metric,
+    scratch: Floats,
+    tuning: tuple[float, float, int],
+    random: np.random.Generator,
+    trace: Trace,
+) -> float:
+    """Like `advance`, with trajectories of one length. Only short chains compile it."""
+    return _advance_fixed(target, metric, scratch, tuning, random, trace)
 
 
 @kernel

@@ -25,7 +25,13 @@ class Experiment(NamedTuple):
     """Whether the readout has a greatest possible effect, without which Bliss is undefined."""
 
     def pooled(self) -> Wells:
+        if len(self.runs) == 1:
+            return self.runs[0]
         return Wells(*map(np.concatenate, zip(*self.runs, strict=True)))
+
+    def grid_size(self) -> tuple[int, ...]:
+        """How many doses each drug has in the first run."""
+        return tuple(len(set(doses[doses > 0].tolist())) for doses in self.runs[0][:2])
 
 
 class Experiments:

@@ -1,6 +1,7 @@
 """One set of wells under one model: its density, its draws, and their surfaces."""
 
 import math
+import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -14,8 +15,16 @@ from isobole.numerics.nuts import CHAINS, Effort, sample
 from isobole.synergy import density_kernels as density
 from isobole.synergy.density_kernels import Target
 from isobole.synergy.field_kernels import KERNELS
-from isobole.synergy.model import GAIN, FirstLook, Prior, SurfaceModel, robust_tail, scalar_priors
-from isobole.synergy.noise_kernels import LIKELIHOODS, STUDENT_DEGREES, Noise
+from isobole.synergy.model import (
+    GAIN,
+    FirstLook,
+    Prior,
+    SurfaceModel,
+    robust_tail,
+    scalar_priors,
+    well_constant,
+)
+from isobole.synergy.noise_kernels import LIKELIHOODS, Noise
 
 _NARROWEST_RANGE = 2.0  # Decades. A narrower range of doses is stretched to this.
 _NOISE_FLOOR = 0.01  # Clipped or copied values would otherwise drive the noise to zero.
@@ -29,6 +38,11 @@ class Wells(NamedTuple):
     dose2: Floats
     viability: Floats
 
+    def combined_doses(self) -> tuple[Floats, Floats]:
+        """Each drug's distinct doses among the wells that have both."""
+        both = (self.dose1 > 0) & (self.dose2 > 0)
+        return _distinct(self.dose1[both]), _distinct(self.dose2[both])
+
 
 class Axis(NamedTuple):
     """A drug's doses, and the scale on which the priors see them."""
@@ -40,7 +54,7 @@ class Axis(NamedTuple):
 
     @classmethod
     def of(cls, doses: Floats, model: SurfaceModel) -> "Axis":
-        distinct = np.unique(doses[doses > 0])
+        distinct = _distinct(doses[doses > 0])
         if model.paper:
             return cls(distinct, 0.0, 1.0)
         low, high = math.log10(distinct[0]), math.log10(distinct[-1])
@@ -69,9 +83,11 @@ class Problem:
         density.evaluate(self.target, np.ascontiguousarray(points), values, gradients)
         return values, gradients
 
-    def sample(self, effort: Effort, random: np.random.Generator) -> Iterator["Fit"]:
-        """Ever longer fits, as far as `effort` allows."""
-        advance = partial(density.advance, self.target)
+    def sample(
+        self, effort: Effort, random: np.random.Generator, *, fixed: bool = False
+    ) -> Iterator["Fit"]:
+        """Ever longer fits, as far as `effort` allows, by NUTS or by `fixed` trajectories."""
+        advance = partial(density.advance_fixed if fixed else density.advance, self.target)
         for chains in sample(advance, self.start, self.scales, effort, random):
             yield Fit(self, *chains)
 
@@ -92,30 +108,8 @@ class Fit:
         values[target.free] = free.swapaxes(0, 1).reshape(len(target.free), -1)
         return values
 
-    def curves(self) -> Floats:
-        """For each drug: the level that it ends at, the slope and log10 EC50 in the doses' unit."""
-        scalars, gains = self.scalars(), self.problem.target.gains
-        return np.array(
-            [
-                (
-                    (1 + np.tanh(scalars[density.BOTTOM + drug] / 2)) / 2
-                    + gains[drug] * np.exp(scalars[density.BOTTOM + drug]),
-                    np.exp(scalars[density.SLOPE + drug]) * axis.stretch,
-                    scalars[density.MIDPOINT + drug] / axis.stretch + axis.centre,
-                )
-                for drug, axis in enumerate(self.problem.axes)
-            ]
-        )
-
-    def untreated(self) -> Floats:
-        return np.exp(self.scalars()[density.UNTREATED])
-
-    def noise(self) -> Floats:
-        """The squared scale of a well's noise is the first of these plus the second times f."""
-        scalars, noise = self.scalars(), self.problem.target.noise
-        ratio = np.exp(scalars[density.NOISE_RATIO])
-        scale = np.exp(2 * scalars[density.NOISE]) / (1 + noise.normalised * ratio)
-        return np.array([scale * ratio + noise.floor, scale])
+    def thinned(self, every: int) -> "Fit":
+        return Fit(self.problem, np.ascontiguousarray(self.draws[::every]), self.divergences)
 
     def surface(self, doses1: Floats, doses2: Floats, random: np.random.Generator) -> Floats:
         """Viability, as a share of the untreated level, at every pair of these positive doses."""
@@ -137,7 +131,7 @@ def pose(
 ) -> Problem:
     """Lay out wells and a model for the kernels."""
     in_field = (wells.dose1 > 0) & (wells.dose2 > 0) & model.interaction
-    combined = np.unique(wells.dose1[in_field]), np.unique(wells.dose2[in_field])
+    combined = _distinct(wells.dose1[in_field]), _distinct(wells.dose2[in_field])
     order1, order2 = map(_combined_first, combined, (axis.doses for axis in axes))
     none = len(order1) + len(order2)
     place1, place2 = _places(order1, wells.dose1), _places(order2, wells.dose2)
@@ -164,8 +158,8 @@ def pose(
         kernel=KERNELS.index(model.kernel),
         noise=_noise(model),
         constant=sum(prior.constant for prior in priors.values())
-        + len(viability) * _well_constant(model.likelihood)
-        + field_size * _well_constant("normal"),
+        + len(viability) * well_constant(model.likelihood)
+        + field_size * well_constant("normal"),
         scratch=blank_rows(density.scratch_rows(len(order1), len(order2))),
     )
     starts = {place: prior.start for place, prior in priors.items()}
@@ -181,18 +175,23 @@ def _first_look(wells: Wells) -> FirstLook:
     series = []
     for dose, other in ((wells.dose1, wells.dose2), (wells.dose2, wells.dose1)):
         alone = (dose > 0) & (other == 0)
-        level = np.unique(dose[alone], return_inverse=True)[1]
+        level = np.searchsorted(_distinct(dose[alone]), dose[alone])
         series.append(np.bincount(level, wells.viability[alone]) / np.bincount(level))
     controls = wells.viability[(wells.dose1 == 0) & (wells.dose2 == 0)]
     lowest = sorted(float(means[0]) for means in series)
     median: float | None
     if len(controls):
-        median = max(float(np.median(controls)), _LEAST_LEVEL)
+        median = max(statistics.median(controls.tolist()), _LEAST_LEVEL)
         untreated = median if len(controls) > 2 else sorted([1, lowest[1], median])[1]
     else:  # Drugs can only be told from a level below 1 by untreated wells.
         untreated, median = max(lowest[0], 1), None
     rises = (min(m[len(m) // 2 :].mean(), m[-1]) > _RAISED * untreated for m in series)
     return FirstLook(untreated, median, tuple(map(bool, rises)))
+
+
+def _distinct(doses: Floats) -> Floats:
+    """For so few, this takes a fraction of the time of `np.unique`."""
+    return np.array(sorted(set(doses.tolist())))
 
 
 def _combined_first(combined: Floats, doses: Floats) -> Floats:
@@ -212,15 +211,15 @@ def _cells(keys: Integers, viability: Floats, model: SurfaceModel) -> tuple[Inte
     """
     order = np.lexsort((viability, keys[1], keys[0]))
     keys = keys[:, order]
-    starts = np.flatnonzero(np.diff(keys, axis=1, prepend=-2).any(axis=0))
-    counts = np.diff(starts, append=len(order))
+    ends = np.append(np.flatnonzero((keys[:, 1:] != keys[:, :-1]).any(axis=0)) + 1, len(order))
+    starts = np.append(0, ends[:-1])
+    counts = ends - starts
     if not model.paper and counts.max() > _MOST_REPLICATES:
         kept = np.minimum(counts, _MOST_REPLICATES)
-        ranks = (
-            start + ((np.arange(few) + 0.5) * count / few).astype(int)
-            for start, count, few in zip(starts, counts, kept, strict=True)
-        )
-        order, counts = order[np.concatenate(list(ranks))], kept
+        cell = np.arange(len(kept)).repeat(kept)
+        rank = np.arange(len(cell)) - (kept.cumsum() - kept)[cell]
+        chosen = starts[cell] + ((rank + 0.5) * counts[cell] / kept[cell]).astype(int)
+        order, counts = order[chosen], kept
     cells = np.vstack([keys[:, starts], counts.cumsum()]).T
     return np.ascontiguousarray(cells, np.int64), viability[order]
 
@@ -232,10 +231,3 @@ def _noise(model: SurfaceModel) -> Noise:
         0.0 if model.paper else _NOISE_FLOOR**2,
         *robust_tail(model.robust_mass),
     )
-
-
-def _well_constant(likelihood: str) -> float:
-    if likelihood != "student":
-        return -math.log(2 * math.pi) / 2
-    half = STUDENT_DEGREES / 2
-    return math.lgamma(half + 0.5) - math.lgamma(half) - math.log(2 * half * math.pi) / 2

@@ -9,7 +9,7 @@ from isobole.errors import InputError, choose, unknown
 from isobole.remedies import Option
 from isobole.synergy import density_kernels as density
 from isobole.synergy.field_kernels import KERNELS
-from isobole.synergy.noise_kernels import LIKELIHOODS
+from isobole.synergy.noise_kernels import LIKELIHOODS, STUDENT_DEGREES
 
 PAPER_NOISE_RATIO = 0.005
 
@@ -163,3 +163,11 @@ def robust_tail(mass: float) -> tuple[float, float]:
     """Where the log-Pareto tail starts, in sds, and its exponent kappa."""
     start = NormalDist().inv_cdf((1 + mass) / 2)
     return start, 2 * NormalDist().pdf(start) * start * math.log(start) / (1 - mass)
+
+
+def well_constant(likelihood: str) -> float:
+    """The log density of noise with scale 1, at 0."""
+    if likelihood != "student":
+        return -math.log(2 * math.pi) / 2
+    half = STUDENT_DEGREES / 2
+    return math.lgamma(half + 0.5) - math.lgamma(half) - math.log(2 * half * math.pi) / 2

@@ -16,8 +16,10 @@ _FEWEST = 50
 _ROOM = 0.15, 0.85  # Outside these viabilities, a matrix can hardly stray to one of the sides.
 _LOPSIDED = 0.5  # Three matrices in four lie on one side.
 _REACH = 3.0
-_VARIANCE_WITHIN_REACH = 0.973  # Of a standard normal.
+_VARIANCE_WITHIN_REACH = 0.961  # Of a standard normal.
+_LEAST_SD, _LARGEST_SD, _STEP, _HALVINGS = 0.5, 60.0, 1.08, 6
 _OWN_SHARES = (1.0, 0.7, 0.45, 0.25, 0.1, 0.0)
+_MOST_WEIGHT = 250  # More matrices would only pick one of the few shares again.
 _MOST_NARROWING = 0.55  # A matrix that is far noisier than the rest stays so.
 
 
@@ -51,16 +53,12 @@ def ordinary_spread(regions: pl.DataFrame) -> Spread | None:
         return None
     centre = _centre(_left(whole))
     whole, windows = (kind.with_columns(pl.col("shift") + centre) for kind in (whole, windows))
-    fits = []
-    for share in _OWN_SHARES:
-        sd, likelihood = _fit(whole, share)
-        spread = Spread(whole.height, share, centre, sd)
-        if _is_ordinary(windows):
-            window, local_likelihood = _fit(windows, share)
-            spread = spread._replace(window=window)
-            likelihood += local_likelihood
-        fits.append((likelihood, spread))
-    return max(fits)[1]
+    kinds = [whole, windows] if _is_ordinary(windows) else [whole]
+    # An average, since the single best share would jump with the samplers' chance errors.
+    logs = np.array([sum(_fit(kind, share)[1] for kind in kinds) for share in _OWN_SHARES])
+    weights = np.exp((logs - logs.max()) * min(whole.height / 2, _MOST_WEIGHT))
+    share = float(np.average(_OWN_SHARES, weights=weights))
+    return Spread(whole.height, share, centre, *(_fit(kind, share)[0] for kind in kinds))
 
 
 def _left(regions: pl.DataFrame) -> Floats:
@@ -94,12 +92,19 @@ def _fit(regions: pl.DataFrame, own_share: float) -> tuple[float, float]:
 
 def _one_sided(squares: Floats, known: Floats, share: Floats) -> float:
     """Widen the sd until the values within reach of it are no more spread than normal ones."""
-    for sd in np.geomspace(0.5, 60, 120):
+
+    def is_enough(sd: float) -> bool:
         variances = known + share * sd**2
         scores = squares / variances
-        within = scores < _REACH**2
+        within = 1 / (1 + (scores / _REACH**2) ** 6)  # A sharp edge would give several answers.
         # As in maximum likelihood, a matrix whose wells leave little doubt says the most.
         excess = within * (scores - _VARIANCE_WITHIN_REACH) @ (share / variances)
-        if within.mean() > 0.5 and excess <= 0:
-            break
-    return float(sd)
+        return bool(within.mean() > 0.5 and excess <= 0)
+
+    sd, step = _LEAST_SD, _STEP
+    while sd < _LARGEST_SD and not is_enough(sd):
+        sd *= step
+    for _ in range(_HALVINGS if sd > _LEAST_SD else 0):
+        step **= 0.5
+        sd = sd / step if is_enough(sd / step) else sd
+    return sd

@@ -29,10 +29,10 @@ def ranks(measured: Flags) -> Floats:
 
 
 class Cells(NamedTuple):
-    """A matrix's measured cells, as shares of the untreated level."""
+    """The measured cells of like matrices, as shares of the untreated level."""
 
     expected: Mapping[str, Floats]
-    """Draws of each of REFERENCES, of shape (cells, draws)."""
+    """Draws of each of REFERENCES, of shape (matrices, cells, draws)."""
     fitted: Floats
     """Draws too, of the same shape."""
     measured: Floats
@@ -41,7 +41,7 @@ class Cells(NamedTuple):
 
 
 def summarise_regions(measured: Flags, cells: Cells) -> Floats:
-    """A table with COLUMNS, in points.
+    """For each matrix, a table with COLUMNS, in points.
 
     A smooth surface takes a sharp window for a few wild wells. So a window with enough
     cells has the median excess of their wells, where that is further from 0 than the surface's.
@@ -51,26 +51,28 @@ def summarise_regions(measured: Flags, cells: Cells) -> Floats:
     by_wells = members.sum(axis=1) >= FEWEST_FOR_MEDIAN
     by_wells[0] = False
     seen, counts = members[by_wells], members[by_wells].sum(axis=1)
-    noise = _MEDIAN_VARIANCE * (seen @ cells.variance) / counts**2
-    table = [corners, weights @ cells.expected["bliss"].mean(axis=1)]
+    noise = _MEDIAN_VARIANCE * (seen * cells.variance[:, None]).sum(axis=2) / counts**2
+    table = [*corners.T, (weights @ cells.expected["bliss"]).mean(axis=2)]
     for name in REFERENCES:
         # Only Bliss says what drugs that raise the signal do together.
-        expected, top = cells.expected[name], np.inf if name == "bliss" else 1.0
-        expected = np.minimum(expected, top)
-        draws = weights @ (expected - np.minimum(cells.fitted, top))
-        mean, sd = draws.mean(axis=1), draws.std(axis=1)
-        excess = expected.mean(axis=1) - np.minimum(cells.measured, top)
-        robust = _cautious_median(np.where(seen, excess, np.inf), counts, np.sqrt(noise))
-        mean[by_wells] = np.where(abs(robust) > abs(mean[by_wells]), robust, mean[by_wells])
-        sd[by_wells] = np.sqrt((weights[by_wells] @ expected).var(axis=1) + noise)
+        top = np.inf if name == "bliss" else 1.0
+        expected = np.minimum(cells.expected[name], top)
+        reference = weights @ expected
+        draws = reference - weights @ np.minimum(cells.fitted, top)
+        mean, sd = draws.mean(axis=2), draws.std(axis=2)
+        excess = expected.mean(axis=2) - np.minimum(cells.measured, top)
+        robust = _cautious_median(np.where(seen, excess[:, None], np.inf), counts, np.sqrt(noise))
+        smooth = mean[:, by_wells]
+        mean[:, by_wells] = np.where(abs(robust) > abs(smooth), robust, smooth)
+        sd[:, by_wells] = np.sqrt(reference[:, by_wells].var(axis=2) + noise)
         table += [100 * mean, 100 * sd]
-    return np.column_stack(table)
+    return np.stack(np.broadcast_arrays(*table), axis=-1)
 
 
 def _cautious_median(values: Floats, counts: Integers, reach: Floats) -> Floats:
     """Of each row's `counts` lowest values. Two of four, such as a bad row, cannot move it far."""
-    ordered, at = np.sort(values), np.arange(len(values))
-    low, high = ordered[at, (counts - 1) // 2], ordered[at, counts // 2]
+    ordered, at = np.sort(values), np.arange(len(counts))
+    low, high = ordered[:, at, (counts - 1) // 2], ordered[:, at, counts // 2]
     nearest = np.clip(0, low, high)
     return np.asarray(np.clip((low + high) / 2, nearest - reach, nearest + reach))
 

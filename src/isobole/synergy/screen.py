@@ -1,6 +1,7 @@
 """Fitting every matrix of a screen: in parallel, resumably, and past any that fails."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,22 +13,22 @@ import polars as pl
 from isobole.errors import InputError
 from isobole.io.checkpoints import Finished, finished
 from isobole.numerics.arrays import Floats, Integers
-from isobole.numerics.nuts import Effort
+from isobole.numerics.nuts import CHAINS
 from isobole.numerics.tasks import Jobs, run_tasks
 from isobole.synergy.experiments import Experiment, Experiments
 from isobole.synergy.model import SurfaceModel
-from isobole.synergy.posterior import QUICK, fit_posterior
+from isobole.synergy.sampling import Plan, sample_matrices
 from isobole.synergy.summary import COLUMNS, Summary, summarise
 from isobole.wells.frames import joined
 
-_MATRICES_A_TASK, _QUICK_MATRICES_A_TASK = 4, 64
+_MATRICES_A_TASK, _SHORT_MATRICES_A_TASK = 4, 128
 _MATRICES_A_CHUNK = 4096
 _COUNTS = ("wells", "runs", "part", "slot", "divergences", "attempts")
+_STUCK = "The sampler could not move; check this matrix's values."
 
 
 class Settings(NamedTuple):
     model: SurfaceModel
-    efforts: tuple[Effort, ...]
     bayes_factor: bool
     seed: int
 
@@ -50,6 +51,8 @@ class ScreenFits:
 
 
 _Batch = list[tuple[int, Experiment]]
+_Outcome = list[bytes] | str
+"""A summary as it is stored, or why there is none."""
 
 
 class _Batches(Sequence[_Batch]):
@@ -66,48 +69,65 @@ class _Batches(Sequence[_Batch]):
         return [(matrix, self._experiments.build(matrix)[0]) for matrix in self._parts[number]]
 
 
-def fit_screen(
-    experiments: Experiments,
-    matrices: list[int],
-    settings: Settings,
-    *,
-    jobs: Jobs,
-    checkpoint: Path | None,
-) -> ScreenFits:
-    """Fit those of `matrices` that `checkpoint` does not hold already."""
-    failures: dict[int, str] = {}
-    with finished(checkpoint if matrices else None, (COLUMNS, settings)) as store:
-        keys = {matrix: store.key(experiments.build(matrix)[0]) for matrix in matrices}
-        wanted = [matrices[n] for n in store.lacking(list(keys.values()))]
-        size = _QUICK_MATRICES_A_TASK if settings.efforts == QUICK else _MATRICES_A_TASK
-        batches = _Batches(experiments, wanted, size)
-        work = partial(_fit_batch, settings)
-        for batch in run_tasks(work, batches, jobs=jobs, description="Fitting matrices"):
+class Fitter:
+    """Keeps the latest fit of each matrix in a store, so that memory stays small."""
+
+    def __init__(
+        self, experiments: Experiments, settings: Settings, store: Finished, jobs: Jobs
+    ) -> None:
+        self._experiments, self._settings, self._store = experiments, settings, store
+        self._jobs = jobs
+        self._keys: dict[int, bytes] = {}
+        self._failures: dict[int, str] = {}
+
+    def fit(self, matrices: list[int], plan: Plan, description: str = "Fitting matrices") -> None:
+        """Fit those of `matrices` that the store does not hold already."""
+        store, keys, sizes = self._store, self._keys, {}
+        for matrix in matrices:
+            experiment = self._experiments.build(matrix)[0]
+            keys[matrix], sizes[matrix] = store.key((plan, experiment)), experiment.grid_size()
+            self._failures.pop(matrix, None)
+        wanted = [matrices[n] for n in store.lacking([keys[matrix] for matrix in matrices])]
+        wanted.sort(key=sizes.__getitem__)  # So that the matrices of a task share stacks.
+        size = _SHORT_MATRICES_A_TASK if plan.is_short else _MATRICES_A_TASK
+        batches = _Batches(self._experiments, wanted, size)
+        work = partial(_fit_batch, self._settings, plan)
+        for batch in run_tasks(work, batches, jobs=self._jobs, description=description):
             store.add((keys[matrix], fit) for matrix, fit in batch if isinstance(fit, list))
-            failures |= {matrix: fit for matrix, fit in batch if isinstance(fit, str)}
-        return _collected(experiments, store, keys, failures)
+            self._failures |= {matrix: fit for matrix, fit in batch if isinstance(fit, str)}
+
+    def fits(self) -> ScreenFits:
+        return _collected(self._experiments, self._store, self._keys, dict(self._failures))
 
 
-def _fit_batch(settings: Settings, batch: _Batch) -> list[tuple[int, list[bytes] | str]]:
-    return [(matrix, _fit_one(settings, experiment)) for matrix, experiment in batch]
+@contextmanager
+def screen_fitter(
+    experiments: Experiments, settings: Settings, *, jobs: Jobs, checkpoint: Path | None
+) -> Iterator[Fitter]:
+    with finished(checkpoint, (COLUMNS, settings)) as store:
+        yield Fitter(experiments, settings, store, jobs)
 
 
-def _fit_one(settings: Settings, experiment: Experiment) -> list[bytes] | str:
-    """The summary as it is stored, or why there is none."""
+def _fit_batch(settings: Settings, plan: Plan, batch: _Batch) -> list[tuple[int, _Outcome]]:
     try:
         with np.errstate(all="ignore"):
-            posterior = fit_posterior(experiment, settings.model, settings.efforts, settings.seed)
-            summary = summarise(posterior, bayes_factor=settings.bayes_factor)
-    except InputError as error:
-        return str(error)
+            return list(_outcomes(settings, plan, batch))
     except (ArithmeticError, MemoryError, ValueError) as error:
-        return f"The sampler failed ({error}); check this matrix's values."
-    if (
-        not np.isfinite(posterior.synergy).all()
-        or np.ptp(posterior.fits[0].draws, axis=0).max() == 0
-    ):
-        return "The sampler could not move; check this matrix's values."
-    return [part.tobytes() for part in summary]
+        if len(batch) > 1:  # Find the one that is at fault.
+            return [found for one in batch for found in _fit_batch(settings, plan, [one])]
+        vague = f"The sampler failed ({error}); check this matrix's values."
+        return [(batch[0][0], str(error) if isinstance(error, InputError) else vague)]
+
+
+def _outcomes(settings: Settings, plan: Plan, batch: _Batch) -> Iterator[tuple[int, _Outcome]]:
+    matrices, experiments = zip(*batch, strict=True)
+    for sampled in sample_matrices(experiments, settings.model, plan, settings.seed):
+        summaries = summarise(sampled, plan, bayes_factor=settings.bayes_factor)
+        scalars = sampled.stack.scalars[:, :, 0]
+        has_moved = (scalars[..., CHAINS:] != scalars[..., :-CHAINS]).any(axis=(0, 2))
+        is_sound = has_moved & np.isfinite(sampled.stack.synergy).all(axis=1)
+        for number, summary, sound in zip(sampled.numbers, summaries, is_sound, strict=True):
+            yield matrices[number], [part.tobytes() for part in summary] if sound else _STUCK
 
 
 def _collected(
@@ -152,5 +172,6 @@ def _table(name: str, matrices: list[int], parts: list[Floats]) -> pl.DataFrame:
     kinds: dict[str, Any] = {c: pl.Float32 for c in columns if compact and "dose" not in c}
     kinds |= {column: pl.UInt32 for column in columns if column in _COUNTS}
     kinds |= {column: pl.Int16 for column in columns if column in ("row", "column")}
+    kinds |= {column: pl.Boolean for column in columns if column == "short"}
     numbers = np.repeat(np.array(matrices, np.uint32), [len(part) for part in parts])
     return table.cast(kinds).insert_column(0, pl.Series("matrix", numbers))  # type: ignore[arg-type]

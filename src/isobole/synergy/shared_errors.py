@@ -139,7 +139,7 @@ def _estimated(evidence: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
     """The sources, each with the `best` estimate of its shift, and `shift_sd`."""
     value, count, median = pl.col("value"), pl.col("matrices"), pl.col("median")
     found = evidence.group_by("source").agg(
-        median=value.median(), gap=(value - value.median()).abs().median()
+        median=_broad_median(value), gap=(value - value.median()).abs().median()
     )
     table = sources.drop("median", "gap", strict=False).join(found, "source", maintain_order="left")
     known = count >= _FEWEST_MATRICES
@@ -174,6 +174,13 @@ def _estimated(evidence: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(
         best=(trust * median).fill_null(0), shift_sd=((1 - trust) * prior).sqrt()
     )
+
+
+def _broad_median(value: pl.Expr) -> pl.Expr:
+    """The mean of the central quarter. A plain median hands on one fit's chance error whole."""
+    count = pl.len()
+    dropped = pl.min_horizontal((3 * count + 7) // 8, (count - 1) // 2)
+    return value.sort().slice(dropped, count - 2 * dropped).mean()
 
 
 def _within(value: pl.Expr, bound: pl.Expr) -> pl.Expr:

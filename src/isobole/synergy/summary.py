@@ -1,16 +1,22 @@
-"""A posterior reduced to the few numbers that a screen's tables and figures need."""
+"""Posteriors reduced to the few numbers that a screen's tables and figures need."""
 
+from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from isobole.numerics.arrays import Floats, Integers
+from isobole.numerics.arrays import Flags, Floats
 from isobole.numerics.nuts import CHAINS
+from isobole.numerics.random import stream
 from isobole.synergy import regions
+from isobole.synergy.comparison import log_bayes_factor, log_cpo
+from isobole.synergy.intervals import Z95
 from isobole.synergy.model import SurfaceModel, robust_tail
 from isobole.synergy.noise_kernels import STUDENT_DEGREES
-from isobole.synergy.posterior import Posterior, run_weights, with_edges
+from isobole.synergy.sampling import Plan, Sampled
+from isobole.synergy.stack import Stack, with_edges
 
 WITH_SD = (
     *("synergy_loewe", "synergy", "synergy_hsa", "dss_1", "dss_2", "rvus_f", "rvus_p0"),
@@ -32,7 +38,7 @@ COLUMNS = {
         *(name + suffix for name in WITH_SD for suffix in ("", "_sd")),
         *MEDIANS,
         *("synergy_lower", "synergy_upper", "rhat", "ess", "divergences", "attempts"),
-        *("chain_gap", "log_bayes_factor"),
+        *("chain_gap", "short", "log_bayes_factor"),
     ),
     "runs": ("synergy", "synergy_sd", "shared", "shared_sd", "weight"),
     "parts": ("part", "row", "column", "dose1", "dose2", "synergy", "by_wells"),
@@ -50,7 +56,9 @@ CURVE_POINTS = 13
 _FALSE_OUTLIERS = 0.01  # The share of clean matrices in which a well may be flagged.
 _STUDENT_SPREAD = 1.2  # The sd of normal noise, over the scale that Student's t finds for it.
 _MEDIAN_VARIANCE = 1.3
-_REGION_DRAWS = 300
+_DRAWS_A_QUANTILE = 32
+_REGION_DRAWS = 400
+_SHORT_DRAWS = 128  # Of short chains, so many serve for the figures' bands and the volumes.
 
 
 class Summary(NamedTuple):
@@ -72,194 +80,203 @@ class Summary(NamedTuple):
     """With the paper's model or a Bayes factor, and otherwise empty."""
 
 
-def summarise(posterior: Posterior, *, bayes_factor: bool = False) -> Summary:
-    pooled = posterior.experiment.pooled()
-    doses = [np.concatenate([[0], axis.doses]) for axis in posterior.axes]
-    cell = np.searchsorted(doses[0], pooled.dose1) * len(doses[1])
-    cell += np.searchsorted(doses[1], pooled.dose2)
-    every = max(len(posterior.synergy) // _REGION_DRAWS - 1, 1) | 1  # Odd, to visit every chain.
-    loewe, readings = posterior.loewe_grid(every), _readings(posterior, cell)
-    return Summary(
-        _matrix(posterior, posterior.excess(loewe, every).mean(axis=0), bayes_factor)[None],
-        _runs(posterior),
-        _parts(posterior, readings[0]),
-        _regions(posterior, loewe, every, readings),
-        _cells(posterior, doses, cell, pooled.viability),
-        _curves(posterior),
-        _outliers(posterior, cell)[:, None].astype(float),
-        posterior.cpo().to_numpy() if posterior.model.paper or bayes_factor else np.empty(0),
+def summarise(sampled: Sampled, plan: Plan, *, bayes_factor: bool = False) -> list[Summary]:
+    scored = sampled.stack
+    draws = scored.synergy.shape[1]
+    # The regions take fewer draws, since Loewe's equation is costly.
+    for_regions = 2 if plan.is_short else max(draws // _REGION_DRAWS, 1)
+    for_whole = max(draws // _SHORT_DRAWS, 1) if plan.is_short else 1
+    fewer = scored.thinned(for_regions)
+    whole = fewer.at_all_doses() if for_whole == for_regions else scored.at_all_doses(for_whole)
+    readings = _readings(scored)
+    tables = (
+        _matrix(sampled, fewer, whole, plan, bayes_factor),
+        _runs(scored),
+        _parts(scored, readings[0]),
+        _regions(scored, fewer, readings),
+        _cells(whole),
+        _curves(whole),
+        [np.flatnonzero(own).astype(float) for own in _by_matrix(whole, _is_outlier(whole))],
+        _by_matrix(whole, np.column_stack([*whole.readings, log_cpo(whole)]))
+        if scored.model.paper or bayes_factor
+        else np.empty((len(scored.members), 0)),
     )
+    return list(map(Summary._make, zip(*tables, strict=True)))
 
 
-def _regions(posterior: Posterior, loewe: Floats, every: int, readings: Floats) -> Floats:
-    at = np.asarray(posterior.measured.any(axis=0))
-    bliss, hsa, fitted = (
-        grid[..., ::every][at]
-        for grid in (posterior.grid.bliss, posterior.hsa_grid, posterior.grid.viability)
-    )
-    measured, variances = readings[:, :, at]
-    cells = regions.Cells(
-        {"bliss": bliss, "loewe": loewe[at], "hsa": hsa},
-        fitted,
-        np.nanmean(measured, axis=0),
-        np.nanmean(variances, axis=0) / posterior.measured[:, at].sum(axis=0),
-    )
-    table, own = regions.summarise_regions(at, cells), regions.COLUMNS.index("bliss")
-    table[0, own : own + 2] = posterior.synergy.mean(), posterior.synergy.std()  # From all draws.
-    return table
+def _table(*columns: ArrayLike) -> Floats:
+    return np.stack(np.broadcast_arrays(*columns), axis=-1, dtype=float)
 
 
-def _bands(draws: Floats, shares: tuple[float, ...] = (0.025, 0.975)) -> Floats:
-    """Each row's quantiles, as columns. Sorting single-precision numbers beats `np.quantile`."""
+def _by_matrix(stack: Stack, wells: Floats | Flags) -> list[Floats]:
+    return np.split(wells, np.flatnonzero(np.diff(stack.wells.matrix)) + 1)
+
+
+def _quantiles(draws: Floats, shares: tuple[float, ...] = (0.025, 0.975)) -> list[Floats]:
+    """Sorting single-precision numbers beats `np.quantile`."""
     ordered = draws.astype(np.float32)
     ordered.sort(axis=-1)
-    ranks = [int(share * draws.shape[-1]) for share in shares]
-    return ordered[..., ranks].T
+    return [ordered[..., int(share * draws.shape[-1])] for share in shares]
 
 
-def _matrix(posterior: Posterior, loewe: Floats, bayes_factor: bool) -> Floats:
-    draws = posterior.quantities()
-    rest = np.array([draws[name] for name in WITH_SD[1:]])
-    return np.array(
-        [
-            loewe.mean(),
-            loewe.std(),
-            *np.column_stack([rest.mean(axis=1), rest.std(axis=1)]).ravel(),
-            *_bands(np.array([draws[name] for name in MEDIANS]), (0.5,))[0],
-            *_bands(posterior.synergy),
-            *posterior.diagnostics,
-            posterior.attempts,
-            np.ptp(posterior.synergy.reshape(-1, CHAINS).mean(axis=0)),
-            posterior.log_bayes_factor() if bayes_factor else np.nan,
-        ]
+def _matrix(sampled: Sampled, fewer: Stack, whole: Stack, plan: Plan, bayes_factor: bool) -> Floats:
+    members, synergy = whole.members, sampled.stack.synergy
+    draws = whole.quantities() | {"synergy": synergy, "synergy_loewe": fewer.excess(fewer.loewe)}
+    lower, upper = _quantiles(synergy)
+    if plan.is_short:  # Few draws lie in the tails, so a normal's ends steady theirs.
+        mean, reach = synergy.mean(axis=1), Z95 * synergy.std(axis=1)
+        lower, upper = (lower + mean - reach) / 2, (upper + mean + reach) / 2
+    return _table(
+        *(moment(draws[name], axis=1) for name in WITH_SD for moment in (np.mean, np.std)),
+        *_quantiles(np.array([draws[name] for name in MEDIANS]), (0.5,))[0],
+        lower,
+        upper,
+        sampled.rhat,
+        sampled.ess,
+        np.array([sum(fit.divergences for fit in member.fits) for member in members]),
+        members[0].attempts,
+        np.ptp(synergy.reshape(len(members), -1, CHAINS).mean(axis=1), axis=1),
+        plan.is_short,
+        np.array(list(map(log_bayes_factor, members))) if bayes_factor else np.nan,
     )
 
 
-def _runs(posterior: Posterior) -> Floats:
-    measured = posterior.measured
-    common, weights = measured.all(axis=0), run_weights(measured)
-    table = np.full((len(measured), len(COLUMNS["runs"])), np.nan)
-    for n, run in enumerate(posterior.run_surfaces):
-        for column, cells in ((0, measured[n]), (2, common)):
+def _runs(stack: Stack) -> Floats:
+    """The matrices of a stack at its scored doses have all measured the same cells."""
+    measured, excess = stack.measured[0], 100 * (stack.run_expected - stack.run_viability)
+    table = np.full((*excess.shape[:2], len(COLUMNS["runs"])), np.nan)
+    for run, own in enumerate(measured):
+        for column, cells in ((0, own), (2, measured.all(axis=0))):
             if cells.any():
-                draws = 100 * (run.bliss[cells] - run.viability[cells]).mean(axis=0)
-                table[n, column : column + 2] = draws.mean(), draws.std()
-        table[n, 4] = weights[n][posterior.scored].mean()
+                draws = excess[:, run, cells].mean(axis=1)
+                table[:, run, column], table[:, run, column + 1] = draws.mean(1), draws.std(1)
+    table[..., -1] = stack.run_weights[0][:, stack.scored[0]].mean(axis=1)
     return table
 
 
-def _readings(posterior: Posterior, cell: Integers) -> Floats:
-    """Each run's median well at each combination, and its variance: (2, runs, doses, doses).
+def _spread(model: SurfaceModel) -> float:
+    return _STUDENT_SPREAD if model.likelihood == "student" else 1.0
+
+
+def _readings(stack: Stack) -> Floats:
+    """Each run's median well at each combination, and then that median's variance.
 
     They are shares of the untreated level, within the bounds that the surface has.
     """
-    found, start = [], 0
-    spread = _STUDENT_SPREAD if posterior.model.likelihood == "student" else 1.0
-    for wells, fit, run in zip(
-        posterior.experiment.runs, posterior.fits, posterior.run_surfaces, strict=True
-    ):
-        own, level = cell[start : start + len(wells.viability)], fit.untreated().mean()
-        start, shape = start + len(own), np.add(run.bliss.shape[:2], 1)
-        ordered = np.append(wells.viability[np.lexsort((wells.viability, own))], np.nan)
-        counts = np.bincount(own, minlength=shape.prod())
-        firsts = counts.cumsum() - counts
-        median = (ordered[firsts + (counts - 1) // 2] + ordered[firsts + counts // 2]) / 2
-        median, counts = (part.reshape(shape)[1:, 1:] for part in (median / level, counts))
-        bliss, (offset, gain) = run.bliss.mean(axis=2), fit.noise().mean(axis=1)
-        variance = (spread / level) ** 2 * (offset + gain * level * bliss)
-        variance *= np.where(counts > 2, _MEDIAN_VARIANCE, 1) / np.where(counts, counts, np.nan)
-        found.append([np.where(counts, median.clip(0, np.maximum(bliss, 1)), np.nan), variance])
-    return np.array(found).swapaxes(0, 1)
+    wells, shape = np.array(stack.wells), stack.measured.shape
+    combined = wells[2:].min(axis=0) > 0
+    cell = np.ravel_multi_index(wells[:, combined] - np.c_[[0, 0, 1, 1]], shape)
+    viability = stack.readings[2, combined]
+    ordered = np.append(viability[np.lexsort((viability, cell))], np.nan)
+    counts = np.bincount(cell, minlength=stack.measured.size).reshape(shape)
+    firsts = counts.cumsum().reshape(shape) - counts
+    level, offset, gain = (
+        draws.mean(axis=-1)[..., None, None] for draws in (stack.untreated, *stack.noise)
+    )
+    median = (ordered[firsts + (counts - 1) // 2] + ordered[firsts + counts // 2]) / (2 * level)
+    expected = stack.run_expected.mean(axis=-1)
+    variance = (_spread(stack.model) / level) ** 2 * (offset + gain * level * expected)
+    variance *= np.where(counts > 2, _MEDIAN_VARIANCE, 1) / np.maximum(counts, 1)
+    return np.where(counts, [median.clip(0, np.maximum(expected, 1)), variance], np.nan)
 
 
-def _parts(posterior: Posterior, readings: Floats) -> Floats:
-    scored, tables = np.asarray(posterior.measured.any(axis=0)), []
-    doses = (axis.doses[at] for axis, at in zip(posterior.axes, np.nonzero(scored), strict=True))
-    places = np.array([*regions.ranks(scored), *doses])
-    for n, (run, own) in enumerate(zip(posterior.run_surfaces, posterior.measured, strict=True)):
-        expected = run.bliss[own].mean(axis=1)
-        excess = 100 * (expected - [run.viability[own].mean(axis=1), readings[n][own]])
-        tables.append(np.vstack([np.full(len(expected), n), places[:, own[scored]], excess]).T)
-    return np.vstack(tables)
+def _parts(stack: Stack, medians: Floats) -> Floats:
+    measured = stack.measured[0]
+    run, row, column = np.nonzero(measured)
+    expected = stack.run_expected.mean(axis=-1)[:, measured]
+    return _table(
+        run,
+        *(np.unique(at, return_inverse=True)[1] for at in (row, column)),
+        stack.doses[0][:, row],
+        stack.doses[1][:, column],
+        100 * (expected - stack.run_viability.mean(axis=-1)[:, measured]),
+        100 * (expected - medians[:, measured]),
+    )
 
 
-def _with_edges(interior: Floats, first: Floats, second: Floats) -> Floats:
-    return with_edges(interior, first, second).reshape(-1, *interior.shape[2:])
+def _regions(scored: Stack, fewer: Stack, readings: Floats) -> Floats:
+    runs = scored.measured[0].sum(axis=0)
+    at = runs > 0
+    measured, variance = np.nansum(readings[..., at], axis=2) / runs[at]
+    cells = regions.Cells(
+        {"bliss": fewer.expected[:, at], "loewe": fewer.loewe[:, at], "hsa": fewer.hsa[:, at]},
+        fewer.viability[:, at],
+        measured,
+        variance / runs[at],
+    )
+    table, own = regions.summarise_regions(at, cells), regions.COLUMNS.index("bliss")
+    table[:, 0, own], table[:, 0, own + 1] = scored.synergy.mean(1), scored.synergy.std(1)
+    return table
 
 
-def _cells(posterior: Posterior, doses: list[Floats], cell: Integers, viability: Floats) -> Floats:
-    grid = posterior.grid
-    alone = posterior.single_agent(1, grid.doses1), posterior.single_agent(2, grid.doses2)
-    fitted = _with_edges(grid.viability, *alone)
-    excess = _with_edges(grid.bliss, *alone) - fitted
-    untreated = posterior.untreated.astype(np.float32)
+def _cells(stack: Stack) -> Floats:
+    alone = [own.mean(axis=1) for own in stack.alone]
+    fitted = with_edges(stack.viability, *alone)
+    excess = with_edges(stack.expected, *alone) - fitted
+    untreated, offset, gain = (
+        draws.mean(axis=1, dtype=np.float32)[:, None, None]
+        for draws in (stack.untreated, *stack.noise)
+    )
     fitted *= untreated
-    offset, gain = posterior.noise.astype(np.float32)
-    noise = _standard_noise(posterior.model, len(gain), posterior.random("noise"))
-    predicted = fitted + np.sqrt(offset + gain * fitted) * noise.astype(np.float32)
-    wells = np.bincount(cell, minlength=len(fitted))
-    measured = np.bincount(cell, viability, len(fitted)) / np.where(wells, wells, np.nan)
-    runs = _with_edges(
-        (run_weights(posterior.measured) > 0).sum(axis=0), *(0 * d[1:] for d in doses)
+    noise = _standard_noise(stack.model, fitted.shape[-1])
+    predicted = fitted + np.sqrt(offset + gain * fitted) * noise
+    shape, mean = fitted.shape[:-1], fitted.mean(axis=-1)
+    cell = np.ravel_multi_index((stack.wells.matrix, *stack.wells[2:]), shape)
+    wells, total = (
+        np.bincount(cell, weights, mean.size).reshape(shape)
+        for weights in (None, stack.readings[2])
     )
-    return np.column_stack(
-        [
-            doses[0].repeat(len(doses[1])),
-            np.tile(doses[1], len(doses[0])),
-            wells,
-            runs,
-            measured,
-            fitted.mean(axis=1),
-            *_bands(fitted),
-            *_bands(predicted),
-            (fitted + untreated * excess).mean(axis=1),
-            100 * excess.mean(axis=1),
-            100 * excess.std(axis=1),
-        ]
+    runs = np.zeros(shape)
+    runs[:, 0, 0], runs[:, 1:, 1:] = 1, (stack.run_weights > 0).sum(axis=1)
+    doses1, doses2 = (np.insert(doses, 0, 0, axis=1) for doses in stack.doses)
+    return _table(
+        doses1[:, :, None],
+        doses2[:, None],
+        wells,
+        runs,
+        total / np.where(wells, wells, np.nan),
+        mean,
+        *_quantiles(fitted),
+        *_quantiles(predicted),
+        mean + (untreated * excess).mean(axis=-1),
+        100 * excess.mean(axis=-1),
+        100 * excess.std(axis=-1),
     )
 
 
-def _standard_noise(model: SurfaceModel, count: int, random: np.random.Generator) -> Floats:
+@lru_cache(maxsize=32)
+def _standard_noise(model: SurfaceModel, count: int) -> Floats:
+    """Evenly spaced quantiles in a random order, whose tails are steadier than a sample's."""
+    random, many = stream(0, "noise"), count * _DRAWS_A_QUANTILE
     if model.likelihood == "student":
-        return random.standard_t(STUDENT_DEGREES, count)
-    noise = random.standard_normal(count)
+        noise = random.standard_t(STUDENT_DEGREES, many)
+    else:
+        noise = random.standard_normal(many)
     if model.likelihood == "robust":
         start, kappa = robust_tail(model.robust_mass)
-        far = start ** np.minimum((1 - random.random(count)) ** (-1 / kappa), 20)
+        far = start ** np.minimum((1 - random.random(many)) ** (-1 / kappa), 20)
         noise = np.where(np.abs(noise) > start, np.copysign(far, noise), noise)
-    return noise
+    quantiles = np.sort(noise.astype(np.float32))[_DRAWS_A_QUANTILE // 2 :: _DRAWS_A_QUANTILE]
+    return random.permutation(quantiles)
 
 
-def _curves(posterior: Posterior) -> Floats:
-    parts = []
-    for slot, axis in enumerate(posterior.axes, 1):
-        low, high = axis.doses[[0, -1]]
-        doses = low * (high / low) ** np.linspace(0, 1, CURVE_POINTS if high > low else 1)
-        draws = posterior.single_agent(slot, doses) * posterior.untreated
-        slots = np.full(len(doses), slot)
-        parts.append(np.column_stack([slots, doses, draws.mean(axis=1), *_bands(draws)]))
-    return np.vstack(parts)
+def _curves(stack: Stack) -> Floats:
+    parts, untreated = [], stack.untreated.mean(axis=1, keepdims=True)
+    for slot, (curve, own) in enumerate(zip(stack.curves, stack.doses, strict=True), 1):
+        steps = np.linspace(0, 1, CURVE_POINTS if own.shape[1] > 1 else 1)
+        doses = own[:, :1] * (own[:, -1:] / own[:, :1]) ** steps
+        draws = curve.at(np.log10(doses)[:, None, :, None]).mean(axis=1) * untreated
+        parts.append(_table(slot, doses, draws.mean(axis=-1), *_quantiles(draws)))
+    return np.concatenate(parts, axis=1)
 
 
-def _outliers(posterior: Posterior, cell: Integers) -> Integers:
-    """Wells further from their own run's surface than any of that many should be."""
-    residuals, start = [], 0
-    spread = _STUDENT_SPREAD if posterior.model.likelihood == "student" else 1.0
-    for wells, fit, run, curves in zip(
-        posterior.experiment.runs,
-        posterior.fits,
-        posterior.run_surfaces,
-        posterior.curves,
-        strict=True,
-    ):
-        alone = (
-            curve.at(np.log10(doses)[:, None]).mean(axis=1)
-            for curve, doses in zip(curves, run[:2], strict=True)
-        )
-        own = cell[start : start + len(wells.viability)]
-        fitted = _with_edges(run.viability.mean(axis=2), *alone)[own] * fit.untreated().mean()
-        offset, gain = fit.noise().mean(axis=1)
-        residuals.append((wells.viability - fitted) / (spread * np.sqrt(offset + gain * fitted)))
-        start += len(own)
-    limit = -NormalDist().inv_cdf(_FALSE_OUTLIERS / (2 * len(cell)))
-    return np.flatnonzero(np.abs(np.concatenate(residuals)) > limit)
+def _is_outlier(stack: Stack) -> Flags:
+    """Whether each well is further from its own run's surface than any of that many should be."""
+    wells = stack.wells
+    means = (draws.mean(axis=-1, keepdims=True) for draws in (stack.run_viability, *stack.alone))
+    level, offset, gain = (own.mean(axis=-1)[wells[:2]] for own in (stack.untreated, *stack.noise))
+    fitted = with_edges(*means)[wells][:, 0] * level
+    counts = np.bincount(wells.matrix).tolist()
+    limits = np.array([-NormalDist().inv_cdf(_FALSE_OUTLIERS / (2 * n)) for n in counts])
+    scale = _spread(stack.model) * np.sqrt(offset + gain * fitted)
+    return np.asarray(np.abs(stack.readings[2] - fitted) > limits[wells.matrix] * scale)

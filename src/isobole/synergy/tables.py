@@ -8,9 +8,9 @@ import polars as pl
 from isobole.synergy import calls, intervals
 from isobole.synergy.between_runs import RunVariation
 from isobole.synergy.classical import SCORES, Scores, range_of, sentences
-from isobole.synergy.posterior import GOOD_ESS, GOOD_RHAT
+from isobole.synergy.sampling import GOOD_ESS, GOOD_RHAT
 from isobole.synergy.screen import ScreenFits
-from isobole.synergy.uncertainty import estimate_errors
+from isobole.synergy.uncertainty import Errors, estimate_errors
 from isobole.wells.direction import has_ceiling
 from isobole.wells.frames import joined
 from isobole.wells.matrices import Matrices
@@ -27,7 +27,7 @@ _BY_BLISS = "^(bliss|zip|vus_(delta|syn|ant).*|rvus_p0.*|.*_score|log_bayes_fact
 _WORKING = (
     *("matrix", "score_note", "failure", "sham", "barred", "tested", "first", "second"),
     *("has_loewe", "share", "factor", "shift", "shift_sd", "run_variance", "local_sd"),
-    *("chain_gap", "unsettled"),
+    *("chain_gap", "unsettled", "short"),
 )
 
 
@@ -38,7 +38,16 @@ class Rules(NamedTuple):
     limits: calls.Thresholds
     variation: RunVariation | None
     """Between runs, if it is not to be estimated. At 0, shared errors are left out too."""
-    quick: bool
+
+
+class Judged(NamedTuple):
+    """A screen's fits, with the errors that they share and their calls."""
+
+    matrices: pl.DataFrame
+    fits: ScreenFits
+    errors: Errors
+    calls: pl.DataFrame
+    rules: Rules
 
 
 @dataclass(frozen=True)
@@ -60,22 +69,27 @@ def fittable(grouped: Matrices) -> list[int]:
     return runs["matrix"].unique().sort().to_list()
 
 
-def assemble(
+def judge(
     wells: pl.DataFrame,
     grouped: Matrices,
     scores: Scores,
-    fits: ScreenFits,
     rules: Rules,
     barred: pl.Series,
-) -> Results:
+    fits: ScreenFits,
+) -> Judged:
     """The matrices whose numbers are `barred` get scores and intervals but no call."""
     table = _described(wells, grouped, scores, fits, rules, barred)
     errors = estimate_errors(table, fits, grouped, wells, rules.variation, rules.limits.min_effect)
-    fits, regions = replace(fits, parts=errors.shared.parts), errors.regions
+    called = calls.call_matrices(errors.regions.filter("tested"), rules.limits)
+    return Judged(table, replace(fits, parts=errors.shared.parts), errors, called, rules)
+
+
+def assemble(wells: pl.DataFrame, grouped: Matrices, scores: Scores, judged: Judged) -> Results:
+    table, fits, errors, _, rules = judged
     cells = intervals.widen_cells(fits.cells, errors.matrices, fits.parts)
     found = [
-        _calls(regions.filter("tested"), fits, _by_run(grouped, scores, fits), rules),
-        intervals.peaks(calls.strongest(regions, rules.limits), fits.parts, cells),
+        _with_evidence(judged, _by_run(grouped, scores, fits)),
+        intervals.peaks(calls.strongest(errors.regions, rules.limits), fits.parts, cells),
         calls.promiscuous_drugs(table.filter("tested"), rules.limits.min_effect),
         errors.shared.blamed,
     ]
@@ -109,7 +123,7 @@ def _described(
     parts = [_fitted(grouped, fits), scores.matrices, _designs(grouped)]
     fitted, is_barred = pl.col("synergy").is_not_null(), pl.col("matrix").is_in(barred.implode())
     sham = fitted & (pl.col("drug1") == pl.col("drug2"))
-    table = _with_status(joined(grouped.matrices, "matrix", parts), fits, rules).with_columns(
+    table = _with_status(joined(grouped.matrices, "matrix", parts), fits).with_columns(
         sham=sham,
         barred=is_barred,
         tested=fitted & ~sham & ~is_barred,
@@ -119,12 +133,10 @@ def _described(
     return table.with_columns(**calls.references(rules.reference, has_bliss=has_ceiling(wells)))
 
 
-def _calls(
-    regions: pl.DataFrame, fits: ScreenFits, parts: pl.DataFrame, rules: Rules
-) -> pl.DataFrame:
+def _with_evidence(judged: Judged, parts: pl.DataFrame) -> pl.DataFrame:
     """Blocks with no dose in common are parts of one design, and do not confirm each other."""
-    called = calls.call_matrices(regions, rules.limits)
-    evidence = calls.confirmations(called, regions, parts, rules.limits.min_effect)
+    _, fits, errors, called, rules = judged
+    evidence = calls.confirmations(called, errors.regions, parts, rules.limits.min_effect)
     repeated = fits.runs.group_by("matrix").agg(repeated=pl.col("shared").is_not_null().all())
     word = pl.when("repeated").then("evidence").otherwise(pl.lit("unconfirmed"))
     evidence = evidence.join(repeated, "matrix").select("matrix", evidence=word)
@@ -191,7 +203,7 @@ def _designs(grouped: Matrices) -> pl.DataFrame:
     )
 
 
-def _with_status(table: pl.DataFrame, fits: ScreenFits, rules: Rules) -> pl.DataFrame:
+def _with_status(table: pl.DataFrame, fits: ScreenFits) -> pl.DataFrame:
     failures = pl.DataFrame(
         list(fits.failures.items()), {"matrix": pl.UInt32, "failure": pl.String}, orient="row"
     )
@@ -205,7 +217,7 @@ def _with_status(table: pl.DataFrame, fits: ScreenFits, rules: Rules) -> pl.Data
         NO_SINGLE_AGENTS: lacking,
         FAILED: pl.col("failure").is_not_null(),
         SCORES_ONLY: pl.col("synergy").is_null(),
-        APPROXIMATE: pl.lit(rules.quick),
+        APPROXIMATE: pl.col("short"),
         OK: converged,
         NOT_CONVERGED: pl.lit(True),
     }

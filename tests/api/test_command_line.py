@@ -85,3 +85,17 @@ def test_printed_commands_suit_the_shells_of_windows(monkeypatch, word, in_cmd, 
     assert CommandLine().command(Command("qc", word)) == f"`isobole qc {in_cmd}`"
     monkeypatch.delenv("PROMPT")
     assert CommandLine().command(Command("qc", word)) == f"`isobole qc {in_powershell or in_cmd}`"
+
+
+def test_loading_leaves_the_collector_and_numpy_as_they_were():
+    script = """
+import gc, sys, isobole.loading
+isobole.loading.defer_numpys_tools()
+isobole.analyze
+assert gc.isenabled() and not gc.get_freeze_count() and "numpy.f2py" not in sys.modules
+sys.modules["numpy"].testing.assert_equal(1, 1)
+gc.disable()
+isobole.hits
+assert not gc.isenabled()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

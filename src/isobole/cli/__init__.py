@@ -56,9 +56,7 @@ def main() -> None:
         sys.exit(0)
     # Work is shared between cores by task; BLAS's threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports and compiling make very many objects and little garbage, as does a process's end.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # Spares the collections at the process's end.
     with spelled_for(CommandLine()):
         try:
             with prompt_interrupts(), reporting_to_terminal():

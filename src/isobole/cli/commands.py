@@ -13,6 +13,7 @@ from typing import Annotated, Any, get_args, get_origin
 import click
 
 import isobole
+from isobole.loading import collector_paused, defer_numpys_tools
 from isobole.notices import collected
 from isobole.options import About, described, from_typed
 from isobole.remedies import CommandLine
@@ -53,7 +54,7 @@ def summary(show: Show) -> str:
 def with_options(show: Show) -> click.Command:
     """This imports the verb, and so the library."""
     has_verb = "run" in inspect.signature(show).parameters
-    verb: Any = getattr(isobole, show.__name__) if has_verb else lambda: None
+    verb: Any = _verb(show.__name__) if has_verb else lambda: None
     of_verb, of_show = (dict(inspect.signature(one).parameters) for one in (verb, show))
     own = {name: p for name, p in of_show.items() if name not in ("run", *of_verb)}
     own = {name: p.replace(kind=p.KEYWORD_ONLY) if has_verb else p for name, p in own.items()}
@@ -80,6 +81,12 @@ def with_options(show: Show) -> click.Command:
 
     parameters = list(map(_for_click, offered.values()))
     return click.Command(show.__name__, callback=call, params=parameters, help=show.__doc__)
+
+
+def _verb(name: str) -> Any:
+    with collector_paused():
+        defer_numpys_tools()
+        return getattr(isobole, name)
 
 
 def _for_click(parameter: inspect.Parameter) -> click.Parameter:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from isobole.loading import collector_paused
 from isobole.numerics.tasks import Jobs
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -55,7 +56,8 @@ class Kernel(_Part):
 
 
 def _compiler(module: str) -> Any:
-    return import_module(f"isobole.numerics.compiler.{module}")
+    with collector_paused():
+        return import_module(f"isobole.numerics.compiler.{module}")
 
 
 def kernel(function: F) -> F:

@@ -20,6 +20,8 @@ def copied_wells(grouped: Matrices) -> pl.DataFrame:
     whole, kept = wells.join(runs, "run", "semi"), grouped.runs.join(runs, "run", "anti")
     doubled = _copied_replicates(wells.join(kept, "run", "semi"), "run", levels, FEWEST_DISTINCT)
     found = [whole.select("row", "matrix"), doubled.select("row", "matrix")]
+    if runs.is_empty() and doubled.is_empty():
+        return found[0]
     sources = [(grouped.singles, "curve", f"curve{slot}") for slot in grouped.slots]
     for alone, key, link in [
         *sources,

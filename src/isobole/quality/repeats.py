@@ -33,6 +33,8 @@ def copied_plates(wells: pl.DataFrame) -> pl.DataFrame:
     """`plate, copied`: a note for each plate that shares all, or a line, of its values."""
     wells = wells.select("plate", "row", "column", value=pl.coalesce("signal", "viability"))
     wells = wells.drop_nulls(["plate", "value"])
+    if wells.is_empty():
+        return wells.select("plate", copied=pl.lit(None, pl.String))
     whole = _twins(wells, ["plate"], "value", pl.format("plate {}", "plate"))
     notes = [whole.select("plate", copied=pl.format("values copied to or from {}", "twin"))]
     placed = wells.drop_nulls("row").join(whole, "plate", "anti")

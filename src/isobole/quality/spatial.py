@@ -35,6 +35,8 @@ def spatial_findings(placed: pl.DataFrame, jobs: Jobs) -> tuple[pl.DataFrame, pl
     and whether the well's plate `passed`.
     """
     tested = tested_wells(placed)
+    if placed.is_empty():
+        return pl.DataFrame(schema=FINDINGS), tested.select("index", residual="viability")
     plates = PlateSet(tested)
     guesses = tested.select("index", guess=pl.coalesce("expected", pl.Series(plates.guesses())))
     rotated = rotated_plates(placed.join(guesses, "index", how="left", maintain_order="left"))

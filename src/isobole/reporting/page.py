@@ -6,6 +6,7 @@ import json
 import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date
 from functools import cache, partial
 from importlib.resources import files
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from jinja2 import Environment, StrictUndefined, Template
+from jinja2 import Environment, FileSystemBytecodeCache, FunctionLoader, StrictUndefined, Template
 
 from isobole.columns import explanations
 from isobole.errors import InputError
@@ -58,9 +59,15 @@ def render(sections: Sequence[Section], *, simulated: bool, **words: Any) -> Ite
 
 @cache
 def _template() -> Template:
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    """Its bytecode is kept beside Python's own, where that can be written."""
+    environment = Environment(
+        loader=FunctionLoader(_asset), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
     environment.globals["around_commands"] = re.compile(r"`(isobole[ .][^`]*)`").split
-    return environment.from_string(_asset("page.html"))
+    kept = FileSystemBytecodeCache(str(Path(__file__).with_name("__pycache__")))
+    with suppress(OSError, EOFError):
+        return environment.overlay(bytecode_cache=kept).get_template("page.html")
+    return environment.get_template("page.html")
 
 
 def pack_texts(sections: Sequence[Section], simulated: bool) -> dict[str, Callable[[], str]]:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import Context
 from functools import cache
 
+from isobole.loading import collector_paused
 from isobole.notices import note
 from isobole.numerics.tasks import progress_listener
 
@@ -26,8 +27,10 @@ def _say_once() -> None:
 
 @contextmanager
 def announced() -> Iterator[None]:
+    """Around the compiling of one kernel."""
     announce(0, 1)
     try:
-        yield
+        with collector_paused():
+            yield
     finally:
         announce(1, 1)

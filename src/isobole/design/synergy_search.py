@@ -14,10 +14,10 @@ from isobole.numerics.arrays import Flags, Floats, Integers
 from isobole.ranking.matrix_means import Matrices
 from isobole.wells.space import Conditions
 
-_LISTS = (0.035, 0.01)  # Shares of the matrices: a long list to get into, and a short one.
+_LISTS = (0.03, 0.01)  # Shares of the matrices: a long list to get into, and a short one.
 _MOST_OF_PROBED = 0.25  # In a vast library, the long list is at most this share of those probed.
 _BOLDNESS = 2.0  # Surprises have heavier tails than a normal with their variance.
-_REPEAT, _SAME_PAIR = 1.5, 0.1  # How fast wells of one round tell less about a matrix, or a pair.
+_REPEAT, _SAME_PAIR = 1.1, 0.1  # How fast wells of one round tell less about a matrix, or a pair.
 _OFF_TARGET = 0.01  # Other samples come last, but get telling wells if they get any.
 _SURVEYED, _ALL_SCORED, _FAVOURITES, _BEST_DRUGS = 4000, 200_000, 20_000, 80
 

@@ -68,18 +68,19 @@ class Extension:
             new = np.flatnonzero((space.drug == d) & (treatment < 0))
             rng = stream(self.seed, "drug", fold(space.drugs[d]))
             self._add_doses(extended, extended.known_drug[d], new, space.log_dose[new], rng)
-        if self.mechanisms:
-            self._add_likeness(extended, space)
+        self._add_likeness(extended, space)
         self._arrange_samples(extended, space)
         return extended
 
     def _add_likeness(self, extended: Extended, space: Space) -> None:
         known, drawn = self.known, self.drawn
-        own = numbers_of(known.drugs, self.mechanisms)
-        likeness = Likeness(known, own, self.is_combined, self.position, drawn["u"], drawn["v"])
-        mechanism = numbers_of(space.drugs, self.mechanisms)
-        mechanism[:-1][np.isin(extended.known_drug, likeness.drugs)] = -1
-        likeness.add(extended.v, mechanism[space.drug], extended.position)
+        is_untried = ~np.isin(extended.known_drug, known.drug[self.is_combined])
+        if is_untried.any() and self.is_combined.any():
+            own = numbers_of(known.drugs, self.mechanisms)
+            like = Likeness(known, own, self.is_combined, self.position, drawn["u"], drawn["v"])
+            rows = np.flatnonzero(np.append(is_untried, False)[space.drug])
+            mechanism = numbers_of(space.drugs, self.mechanisms)[space.drug]
+            like.add(extended.v, rows, mechanism, extended.position)
 
     def curve_covariance(self, extended: Extended, space: Space) -> Floats:
         """The covariance of a sample's curves before its own wells are seen."""

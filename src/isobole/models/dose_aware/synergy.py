@@ -44,6 +44,7 @@ class SynergyStage:
         measured[singles.sample, singles.second] = cells.viability[~is_paired]
         measured[np.abs(measured - curves.mean(axis=-1)) > tuning.WILD_SINGLE_AGENT] = np.nan
         self._measured = measured
+        self._onsets = _onsets(space, np.where(np.isnan(measured), curves.mean(axis=-1), measured))
         self._doubt = _doubt_of_curves(measured, curves, paired.conditions)
         self._usual = _usual_interactions(paired.conditions, extension.to(space), extension.seed)
 
@@ -97,7 +98,10 @@ class SynergyStage:
         usual = own(self._usual, 0)
         if len(self._usual):
             usual[sample < 0] = np.append(self._usual.mean(axis=0), 0)[treatment]
-        ends = Ends(sample, treatment, drug, mechanism, alone, position)
+        onsets = self._onsets[sample][:, drug]
+        below = np.where(drug < 0, (1 - position) / 2, onsets - space.log_dose)
+        below = np.nan_to_num(below).clip(0, 4).astype(np.float32)
+        ends = Ends(sample, treatment, drug, mechanism, alone, position, below)
         return _InSpace(ends, usual, own(self._doubt, 0))
 
 
@@ -116,13 +120,30 @@ def _usual_interactions(paired: Conditions, extended: Extended, seed: int) -> Fl
     """By sample and treatment. What a treatment does with every partner alike is no synergy."""
     usual = np.zeros(extended.alone.shape[:2], np.float32)
     combined = np.union1d(paired.first, paired.second)
+    every = np.arange(1, paired.space.treatment_count)
     partners = stream(seed, "partners").permutation(combined)[: tuning.PARTNERS]
     for k in range(len(usual)) if len(combined) else ():
-        block = Conditions.of(paired.space, k, combined[:, None], partners)
+        block = Conditions.of(paired.space, k, every[:, None], partners)
         means = np.concatenate([_shared(chunk, extended).mean(axis=1) for chunk in block.chunks()])
-        medians = np.median(means.reshape(len(combined), -1), axis=1)
-        usual[k, combined] = medians - np.median(medians) / 2
+        medians = np.median(means.reshape(len(every), -1), axis=1)
+        usual[k, every] = medians - np.median(medians[combined - 1]) / 2
     return usual
+
+
+def _onsets(space: Space, alone: Floats) -> Floats:
+    """By sample and drug, the log dose from which it acts, or else its highest.
+
+    A last row serves new samples, and a last column new drugs.
+    """
+    onsets = np.zeros((len(alone) + 1, len(space.drugs) + 1))
+    for d in range(len(space.drugs)) if len(alone) else ():
+        own = space.treatments_of(d)
+        doses, falling = space.log_dose[own], np.maximum.accumulate(alone[:, own][:, ::-1], axis=1)
+        before, after = falling[:, :0:-1], falling[:, -2::-1]
+        passed = (before - tuning.ONSET) / np.maximum(before - after, 1e-6)
+        onsets[:-1, d] = doses[0] + passed.clip(0, 1) @ np.diff(doses)
+        onsets[-1, d] = onsets[:-1, d].mean()
+    return onsets
 
 
 def _doubt_of_curves(measured: Floats, curves: Floats, paired: Conditions) -> Floats:

@@ -16,7 +16,7 @@ from isobole.models.blocks import DisjointEffects, Effects, Grouping
 from isobole.models.cells import unsigned
 from isobole.models.chains import Parameters
 from isobole.models.dose_aware.cells import Cells
-from isobole.models.dose_aware.noise import Noise, bands_of
+from isobole.models.dose_aware.noise import Noise
 from isobole.models.excess import tuning
 from isobole.models.excess.strong import Strong, draw_odds, swap
 from isobole.models.excess.terms import STEP, Ends, lanes_of
@@ -31,7 +31,7 @@ class Layout:
     def __init__(self, cells: Cells, ends: Ends, borrowed: Floats) -> None:
         self.cells, self.ends, self.borrowed, k = cells, ends, borrowed, ends.sample
         self.excess = ends.bliss - cells.viability.clip(0, 1)
-        self.bands = bands_of(ends.bliss, cells.conditions.is_combination)
+        self.bands = ends.bands
         self.shapes, self.forms = ends.shapes()
         spared = ends.alone[::-1].ravel()
         self.spared = lanes_of(len(spared), 1, spared - spared.sum() / max(len(spared), 1))

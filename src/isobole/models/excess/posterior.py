@@ -9,7 +9,6 @@ from numpy.random import Generator
 
 from isobole.models.chains import Parameters, run_chains
 from isobole.models.dose_aware.effect_kernels import add_effects
-from isobole.models.dose_aware.noise import bands_of
 from isobole.models.excess import tuning
 from isobole.models.excess.chain import ExcessChain, Layout
 from isobole.models.excess.kernels import Factors, Level, add_interactions
@@ -106,7 +105,7 @@ class Excess:
             borrowed, left, liked, shapes, forms, self.drawn["form"], pair, matrix, own
         )
 
-        scatter = self._scatter[ends.sample, bands_of(ends.bliss, conditions.is_combination)]
+        scatter = self._scatter[ends.sample, ends.bands]
         share, is_measured = (1 - tuning.WELL_NOISE**2 / scatter).clip(0, 1), cell >= 0
         misfit = np.where(is_measured, tuning.MISFIT, tuning.UNSEEN_MISFIT) * borrowed.mean(axis=1)
         detail = share * (1 - share * is_measured) * scatter + misfit**2 + tuning.BROAD**2

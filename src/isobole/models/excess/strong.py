@@ -1,6 +1,7 @@
 """Rare, strong synergies: each pair and each matrix has one, or has none."""
 
 import numpy as np
+import scipy
 from numpy.random import Generator
 
 from isobole.models.excess import tuning
@@ -67,4 +68,13 @@ def draw_odds(levels: list[Strong], odds: Floats, rng: Generator) -> Floats:
         for own, partner in (level.drugs, level.drugs[::-1]):
             found += np.bincount(own, is_strong, len(odds))
             expected += np.bincount(own, level.rate * odds[partner], len(odds))
-    return rng.standard_gamma(tuning.ODDS_SHAPE + found) / (tuning.ODDS_SHAPE + expected)
+    shape = _draw_shape(found, expected, rng)
+    return rng.standard_gamma(shape + found) / (shape + expected)
+
+
+def _draw_shape(found: Floats, expected: Floats, rng: Generator) -> float:
+    """How alike the drugs' odds are. With the odds integrated out, counts are negative binomial."""
+    shapes, log_gamma = np.array(tuning.ODDS_SHAPES)[:, None], scipy.special.gammaln
+    fits = log_gamma(shapes + found) - log_gamma(shapes) + shapes * np.log(shapes)
+    fits -= (shapes + found) * np.log(shapes + expected)
+    return tuning.ODDS_SHAPES[np.argmax(fits.sum(axis=1) + rng.gumbel(size=len(shapes)))]

@@ -1,5 +1,6 @@
 """The terms of the excess over Bliss for a run of conditions, measured or not."""
 
+from isobole.models.dose_aware.noise import bands_of
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,24 +24,31 @@ class Ends(NamedTuple):
     mechanism: Integers
     alone: Floats
     position: Floats
+    below: Floats
+    """Decades of dose below the one from which the drug acts on the sample, or 0."""
 
     @classmethod
     def of(cls, conditions: Conditions, tables: "Ends") -> Self:
         """From tables by the samples and treatments of the conditions' own space."""
         both, k = np.array([conditions.first, conditions.second]), conditions.sample
-        sample, treatment, drug, mechanism, alone, position = tables
+        sample, treatment, drug, mechanism, alone, position, below = tables
         ends = treatment[both], drug[both], mechanism[both], alone[k, both], position[both]
-        return cls(sample[k], *ends)
+        return cls(sample[k], *ends, below[k, both])
 
     @property
     def bliss(self) -> Floats:
         return self.alone[0] * self.alone[1]
 
+    @property
+    def bands(self) -> Integers:
+        """Of noise. Wells near 1 are clipped there, and would seem the most telling of all."""
+        return bands_of(self.bliss.clip(max=tuning.LIVING_BAND), np.True_)
+
     def shapes(self) -> tuple[Floats, Floats]:
         """A row a condition: the shapes of an ordinary interaction, and of a strong synergy."""
         (a, b), (x, z), bliss = self.alone, self.position, self.bliss
-        room = 2 * (bliss + 0.03) ** tuning.LIVING * (1.15 - bliss) ** tuning.KILLED
-        room *= ((1.1 - a) * (1.1 - b)) ** tuning.ACTING * np.exp(tuning.HIGH_DOSE * (x + z))
+        room = tuning.ROOM * (bliss + 0.03) ** tuning.LIVING * (1.15 - bliss) ** tuning.KILLED
+        room *= ((1.1 - a) * (1.1 - b)) ** tuning.ACTING * np.exp(-tuning.FADING * self.below.sum(0))
         ordinary = [1, *(room * own for own in (1, x, z, x * z, x * x - 0.5, z * z - 0.5))]
         strong = [bliss * own for own in (1, x + z, x * z, x * x + z * z - 1)]
         return lanes_of(len(a), *ordinary), lanes_of(len(a), *strong, room, room * (x + z))

@@ -71,15 +71,15 @@ def hidden_line():
         report(f"Yale, {line}'s combinations hidden: coverage", f"{inside:.1%}", "85 to 95%")
 
 
-def hidden_drug(hidden=4):
-    """Each of some drugs in turn has its single agents measured, and none of its combinations."""
+def hidden_drug(fits=3, together=4):
+    """Twelve drugs, four at a time, have their single agents measured and no combination."""
     oneil = _screen("oneil").filter(pl.col("sample").is_in(["CAOV3", "OVCAR3"]))
     cacace = _screen("cacace_antibiotics").filter(pl.col("sample").str.contains("Newman"))
     for name, wells, known in (
         ("O'Neil", oneil, mechanisms.ONEIL),
         ("Cacace", cacace, mechanisms.CACACE),
     ):
-        _with_mechanisms(name, wells.select(_COLUMNS), known, hidden)
+        _with_mechanisms(name, wells.select(_COLUMNS), known, (fits, together))
 
 
 def _with_mechanisms(name, wells, known, hidden):
@@ -92,18 +92,17 @@ def _with_mechanisms(name, wells, known, hidden):
     wells = wells.with_columns(
         observed=100 * (every["predicted"].clip(0, 1) - wells["viability"].clip(0, 1))
     )
-    drugs, figures = rng.choice(list(known), hidden, replace=False).tolist(), []
+    groups, figures = rng.choice(list(known), hidden, replace=False).tolist(), []
     for sheet in (None, known, shuffled):
         parts = []
-        for drug in drugs:
-            has = pl.col("drug2").is_not_null() & pl.any_horizontal(
-                pl.col("drug1", "drug2") == drug
-            )
-            measured = wells.filter(~has).drop("observed")
+        for drugs in groups:
+            count = pl.sum_horizontal(pl.col("drug1", "drug2").is_in(drugs))
+            count *= pl.col("drug2").is_not_null()
+            measured, asked = wells.filter(count == 0).drop("observed"), wells.filter(count == 1)
             own = isobole.predict(
-                measured, at=wells.filter(has), model=model, drugs=sheet, keep_bad=True, jobs=1
+                measured, at=asked, model=model, drugs=sheet, keep_bad=True, jobs=1
             )
-            parts.append(own.with_columns(hidden=pl.lit(drug)))
+            parts.append(own.with_columns(hidden=pl.lit(drugs[0])))
         table = pl.concat(parts)
         means = table.group_by("hidden", "sample", "drug1", "drug2").agg(
             pl.mean("synergy", "observed")
@@ -112,14 +111,12 @@ def _with_mechanisms(name, wells, known, hidden):
         figures.append((correlation, r_squared(*table["viability", "predicted"].to_numpy().T)))
     for n, (what, target) in enumerate((("r of matrices' synergy", "+0.15"), ("R²", "-0.01"))):
         shown = ", ".join(f"{own[n]:.3f}" for own in figures)
-        report(
-            f"{name}, a drug hidden: {what} with no, true and shuffled mechanisms", shown, target
-        )
+        report(f"{name}, drugs hidden: {what} with no, true and shuffled mechanisms", shown, target)
 
 
-def unfound(seeds=range(100, 105)):
+def unfound(seeds=range(100, 110)):
     """Simulated searches, after rounds of 1% of the combinations."""
-    ratios = {2: [], 4: []}
+    ratios = {2: [], 3: [], 4: []}
     for seed in seeds:
         lab = isobole.SimulatedLab(drugs=40, samples=3, controls=0, synergies=16, seed=seed)
         measured = lab.measure(lab.conditions()).filter(pl.col("drug2").is_null())
@@ -134,7 +131,7 @@ def unfound(seeds=range(100, 105)):
     for number, own in ratios.items():
         close = sum(true / 2 <= estimate <= 2 * true for estimate, true in own)
         shown = f"{close} of {len(own)}: " + ", ".join(f"{a:.0f}/{b:.0f}" for a, b in own)
-        report(f"unfound after round {number}: within a factor of two", shown, "4 of 5")
+        report(f"unfound after round {number}: within a factor of two", shown, "8 of 10")
 
 
 BENCHMARKS = [almanac, yale, cacace, loewe, hidden_line, hidden_drug, unfound]

@@ -7,6 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import isobole
+from isobole.models.excess.posterior import Excess
 from isobole.screen import cache
 
 QUICK = isobole.DoseAware(chains=2, draws=10, most_work=0)
@@ -58,6 +59,18 @@ def test_a_kept_fit_predicts_and_recommends_as_the_fresh_one(folder, model):
     assert not any(str(notice).startswith("Fitted") for notice in kept.notices)
     assert_frame_equal(kept.predict(wells), fresh.predict(wells))
     assert_frame_equal(kept.recommend(), fresh.recommend())
+
+
+def test_synergy_is_fitted_only_when_asked_for_and_then_kept(folder, monkeypatch):
+    made, fitted = [], Excess.fitted
+    monkeypatch.setattr(Excess, "fitted", lambda *given: made.append(1) or fitted(*given))
+    isobole.hits(WELLS, model=QUICK)
+    assert not made
+    later = isobole.hits(WELLS, model=QUICK, by="synergy")
+    assert_frame_equal(isobole.hits(WELLS, model=QUICK, by="synergy"), later)
+    assert len(made) == 1
+    next(folder.iterdir()).unlink()
+    assert_frame_equal(isobole.hits(WELLS, model=QUICK, by="synergy"), later)
 
 
 @pytest.mark.parametrize("damage", ["cut short", "one byte", "a file in the way"])

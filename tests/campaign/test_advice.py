@@ -92,7 +92,8 @@ def test_a_search_counts_what_is_unfound_and_stops_on_that(tmp_path):
         campaign.add(bench.run(campaign.plan().folder, tmp_path / "lab"))
     campaign.report()
     status = campaign.status()
-    assert f"Strong synergies: {len(lab.strong_synergies())} found" in str(status)
+    assert "Probably no strong synergy is left to find." in str(status)
+    assert isobole.fit(campaign.folder).strong_synergies().found == len(lab.strong_synergies())
     assert status.settled
     assert status.conditions["candidates"] > 0
 

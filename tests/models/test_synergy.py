@@ -7,7 +7,7 @@ import pytest
 import isobole
 from isobole import InputError
 from isobole.models.excess import tuning
-from isobole.models.excess.strong import Strong
+from isobole.models.excess.strong import Strong, draw_odds
 from isobole.wells.schema import CONDITION, MATRIX
 
 QUICK = isobole.DoseAware(chains=2, draws=30, most_work=0)
@@ -31,7 +31,7 @@ def test_a_strong_synergy_is_believed_from_few_wells():
         asked = asked.with_columns(true=lab.synergy(asked)).filter(pl.col("true") > 15)
         tables.append(isobole.predict(wells.filter(some | IS_SINGLE), at=asked, model=QUICK))
     table = pl.concat(tables)
-    assert abs((table["synergy"] - table["true"]).mean()) < 4
+    assert abs((table["synergy"] - table["true"]).mean()) < 3
     inside = table.select(pl.col("true").is_between("synergy_lower", "synergy_upper").mean())
     assert 0.83 < inside.item() < 0.97
 
@@ -56,6 +56,17 @@ def test_the_steps_for_strong_synergies_follow_their_posterior():
     weights = prior * (1 + ((0.15 - 0.2 * multiples) / 0.06) ** 2 / tails) ** (-(tails + 1) / 2)
     assert strong.values.mean() == pytest.approx(np.average(multiples, weights=weights), abs=0.03)
     assert residual == pytest.approx(0.15 - 0.2 * strong.values, abs=1e-5)
+
+
+@pytest.mark.parametrize(("hubs", "least", "most"), [(60, 0.75, 1), (4, 0, 0.4)])
+def test_a_drug_with_no_hit_loses_its_odds_only_where_hits_gather_on_a_few(hubs, least, most):
+    rng, pairs = np.random.default_rng(0), np.array(np.triu_indices(60, 1))
+    strong, odds, drawn = Strong(np.arange(len(pairs[0])), pairs), np.ones(60), []
+    strong.values[rng.choice(np.flatnonzero(pairs[0] < hubs), 30, replace=False)] = 1
+    for _ in range(300):
+        drawn.append(odds := draw_odds([strong], odds, rng))
+    has_none = ~np.isin(np.arange(60), pairs[:, strong.values > 0])
+    assert least < np.mean(drawn, axis=0)[has_none].mean() < most
 
 
 @pytest.fixture(scope="module")
@@ -133,6 +144,15 @@ def test_yales_hidden_line_is_covered(shared_data):
     assert (
         0.85 < table.select(pl.col("viability").is_between("lower", "upper").mean()).item() < 0.95
     )
+
+
+def test_a_drug_in_no_combination_is_named_and_gets_no_synergy_by_chance(plain):
+    with isobole.notices.collected() as notices:
+        table = isobole.hits(plain.filter(~with_drug("Drug-03")), by="synergy", model=QUICK)
+    assert [n for n in notices if n.kind == "no-combinations" and "Drug-03" in str(n)]
+    own = table.filter(with_drug("Drug-03"))
+    assert own["score"].abs().max() < 3
+    assert (own["upper"] - own["lower"]).median() > (table["upper"] - table["lower"]).median()
 
 
 KINDS = {f"Drug-{n:02}": "abc"[n % 3] for n in range(1, 15)}

@@ -58,6 +58,15 @@ def test_a_matrix_gets_one_well_before_a_second(result):
     assert first["sample"].n_unique() == 3
 
 
+def test_drugs_that_do_nothing_over_a_wide_range_are_first_probed_at_their_highest_doses():
+    rows = [("Line", f"D{n}", dose, 1.0) for n in range(10) for dose in (0.01, 0.3, 10.0)]
+    singles = pl.DataFrame(rows, ["sample", "drug1", "dose1", "viability"], orient="row")
+    singles = singles.with_columns(drug2=pl.lit(None, pl.String), dose2=0.0)
+    size = {"plates_per_sample": 1, "wells_per_plate": 30}
+    chosen = isobole.recommend(singles, model=QUICK, strategy="hits", by="synergy", **size)
+    assert chosen["dose1", "dose2"].unique().rows() == [(10.0, 10.0)]
+
+
 @pytest.mark.parametrize("strategy", ["hits", "probing"])
 def test_unrevealed_values_cannot_sway_the_search(wells, result, strategy):
     chosen = result.chosen.filter(strategy=strategy)

@@ -105,7 +105,7 @@ def next_steps(
     """`hits` is the latest ranking, and `finished` the reason why screening can stop, if any."""
     folder, plates, steps = measured.record.folder, measured.plates, []
     if len(pending := plates.filter(state=PENDING)["plate"]):
-        text = f"Run and read the pending plates. They are {listed(pending, most=4)}."
+        text = f"Run and read the pending plates. Still to come: {listed(pending, most=4)}."
         steps.append(step("pending", text, Command("add", folder, "FILE...")))
     last = plates.filter(pl.col("state").is_in([MEASURED, PENDING, *HELD])).tail(1)
     if len(last.filter(kind=CONFIRMATION)) and not untried:

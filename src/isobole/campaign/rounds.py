@@ -93,7 +93,7 @@ def _design(designer: Designer, request: RoundRequest, ranking: Ranking) -> Desi
         _pairs(record, request.force),
         strategy,
         ranking.objective,
-        lambda: ranking.fit.posterior,
+        lambda: ranking.fit.posterior_for(ranking.objective),
     )
 
 

@@ -11,10 +11,8 @@ from isobole.campaign.measured import COMBINATIONS, Measured
 _TOP = 10
 _SETTLED_OVERLAP = 0.8
 _SETTLED_GAIN = 0.1  # The share by which the error may still move from one round to the next.
-_NONE_LEFT, _SHARE_LEFT = (
-    0.5,
-    0.1,
-)  # A search ends with so few strong synergies left, or this share.
+# A search ends with so few strong synergies left, or this share of them all.
+_NONE_LEFT, _SHARE_LEFT = 0.5, 0.1
 _FRESH = 0.5  # Two fits are worth comparing if this share of a round came between them.
 
 
@@ -81,8 +79,11 @@ def exhausted(evidence: Evidence) -> Verdict:
     if hits is None or "unfound" not in hits.columns:
         return settled(evidence)
     found, unfound = hits.select("found", "unfound").row(0)
-    left = "probably none is" if unfound < _NONE_LEFT else f"about {max(round(unfound), 1):,} more"
-    line = f"Strong synergies: {found:,.0f} found when last ranked, and {left} still unfound."
+    line = f"Probably about {unfound:,.0f} strong synergies are still to be found."
+    if unfound < 1.5:
+        line = "Probably about one strong synergy is still to be found."
+    if unfound < _NONE_LEFT:
+        line = "Probably no strong synergy is left to find."
     is_tested = not evidence.accuracy.is_empty()
     stop = is_tested and unfound < max(_NONE_LEFT, _SHARE_LEFT * (found + unfound))
     lines = [line, *_accuracy_settled(evidence.accuracy)[1][:2]]
@@ -98,7 +99,8 @@ def _accuracy_settled(rounds: pl.DataFrame) -> tuple[bool, list[str]]:
         return False, []
     last = rounds.row(-1, named=True)
     lines = [
-        f"The model predicts a new round with R² {last['r2']:.2f}.",
+        f"The model explains {max(last['r2'], 0):.0%} of the variation in a new round "
+        f"(R² {last['r2']:.2f}).",
         f"Before round {last['round']} was seen, it missed by {last['error']:.1f} points, where "
         f"multiplying single agents missed by {last['baseline_error']:.1f}, and its 90% intervals "
         f"held {last['coverage']:.0%} of the wells.",

@@ -11,7 +11,7 @@ from isobole.design.protocol import Options, Situation
 from isobole.io.options import several
 from isobole.models.summaries import Synergy
 from isobole.numerics.arrays import Flags, Floats, Integers
-from isobole.ranking.matrix_means import Matrices
+from isobole.ranking.matrix_means import WholeMatrices
 from isobole.wells.space import Conditions
 
 _LISTS = (0.03, 0.01)  # Shares of the matrices: a long list to get into, and a short one.
@@ -71,7 +71,7 @@ class SynergySearch:
     def _outlook(self, wells: Conditions) -> _Outlook:
         """Of combinations of different drugs."""
         known, candidates = np.union1d(self._measured, wells.keys), self._situation.candidates
-        grid = Matrices.around(
+        grid = WholeMatrices.around(
             wells, lambda own: candidates.contains(own) | is_among(own.keys, known)
         )
         parts = [np.empty((2, 0))]
@@ -104,7 +104,7 @@ class SynergySearch:
             best = space.first_treatment[np.argsort(-promise)[:_BEST_DRUGS]]
             crossed = Conditions.of(space, sample, best[:, None], best)
             liked = Conditions.joined(space, [crossed[~crossed.is_sham], self._probed.on(sample)])
-            wells = Matrices.around(liked, candidates.contains).conditions
+            wells = WholeMatrices.around(liked, candidates.contains).conditions
         if len(wells) > _FAVOURITES:
             wells = wells[np.argsort(-self._worth(*self._outlook(wells)))[:_FAVOURITES]]
         return Conditions.joined(space, [wells, singles])

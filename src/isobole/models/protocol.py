@@ -14,6 +14,9 @@ from isobole.wells.space import Conditions, Space
 
 T = TypeVar("T")
 
+LAST = "_last_"
+"""Begins the names of the attributes in which `once_per_space` keeps its tables."""
+
 
 @dataclass(frozen=True)
 class Draws:
@@ -108,7 +111,7 @@ class Linearisable(Protocol):
 
 def once_per_space(method: Callable[[Any, Space], T]) -> Callable[[Any, Space], T]:
     """Keep a posterior's tables for the space that it was last asked about."""
-    slot = f"_last_{method.__name__}"
+    slot = LAST + method.__name__
 
     @wraps(method)
     def remembering(self: Any, space: Space) -> T:

@@ -37,7 +37,9 @@ def interval(draws: Floats) -> tuple[Floats, Floats]:
 class Synergy:
     """The excess over Bliss, in points, draw by draw, with the noise of one well's reading."""
 
-    def __init__(self, posterior: Posterior, space: Space) -> None:
+    def __init__(self, posterior: Posterior, space: Space, jobs: Jobs = 1) -> None:
+        if fit_synergy := getattr(posterior, "fit_synergy", None):
+            fit_synergy(jobs)  # Now, or each thread that asks for draws would fit it.
         self._posterior = posterior
         self._own = posterior if isinstance(posterior, KnowsSynergy) else None
         if not self._own:
@@ -59,7 +61,7 @@ class Synergy:
 
 def predictions(posterior: Posterior, conditions: Conditions, *, jobs: Jobs = 1) -> pl.DataFrame:
     """`predicted`, `lower` and `upper` for a new measurement, and synergy where there are doses."""
-    synergy = Synergy(posterior, conditions.space) if conditions.space.has_doses else None
+    synergy = Synergy(posterior, conditions.space, jobs) if conditions.space.has_doses else None
 
     def summarise(chunk: Conditions) -> pl.DataFrame:
         draws = posterior.draws(chunk)

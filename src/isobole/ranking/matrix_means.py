@@ -14,14 +14,14 @@ from isobole.wells.space import Conditions
 _WELLS_AT_A_TIME = 2048
 
 
-class Matrices(NamedTuple):
+class WholeMatrices(NamedTuple):
     """Conditions sorted by matrix. Matrix m is rows `offsets[m]:offsets[m + 1]`."""
 
     conditions: Conditions
     offsets: Integers
 
     @classmethod
-    def around(cls, wells: Conditions, counts: Callable[[Conditions], Flags]) -> "Matrices":
+    def around(cls, wells: Conditions, counts: Callable[[Conditions], Flags]) -> "WholeMatrices":
         """The matrices of these combinations, with each of their conditions that `counts`."""
         space, own = wells.space, wells[np.unique(wells.matrix_keys, return_index=True)[1]]
         starts, levels = space.first_treatment, np.diff(space.first_treatment)

@@ -7,7 +7,7 @@ import numpy as np
 from isobole.models.protocol import Draws
 from isobole.numerics.lookup import positions_in
 from isobole.numerics.random import stream
-from isobole.ranking.matrix_means import Matrices
+from isobole.ranking.matrix_means import WholeMatrices
 from isobole.ranking.objective import USUAL_THRESHOLDS, Scoring
 from isobole.wells.space import Conditions
 
@@ -32,7 +32,7 @@ def strong_synergies(scoring: Scoring, combinations: Conditions, measured: Condi
     for own, can_be_found in ((pairs[is_probed], True), (pairs[~is_probed], False)):
         most = _MOST_PAIRS * (25 if can_be_found else 1)
         some = own[stream(0, "pairs").permutation(len(own))[:most]]
-        grid = Matrices.around(some, lambda wells: positions_in(keys, wells.keys) >= 0)
+        grid = WholeMatrices.around(some, lambda wells: positions_in(keys, wells.keys) >= 0)
         for _, means, _ in grid.drawn(lambda wells: Draws(scoring.draws(wells), np.zeros(1))):
             chance = (means > bar).mean(axis=1)
             is_found = (chance >= 0.5) & can_be_found

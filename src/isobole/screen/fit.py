@@ -1,9 +1,9 @@
 """`Fit`: a model fitted to a screen, and what it predicts, ranks and recommends."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
 import polars as pl
@@ -11,11 +11,13 @@ import polars as pl
 from isobole.design.candidates import is_anchored
 from isobole.errors import require_at_least
 from isobole.io.options import FilePath
+from isobole.models.dose_aware.posterior import DoseAwarePosterior
 from isobole.models.options import Fitting
 from isobole.models.protocol import Draws, Posterior
 from isobole.models.registry import named_model
 from isobole.models.summaries import predictions
 from isobole.notices import Noted, collected, note, warn
+from isobole.numerics.arrays import Integers
 from isobole.numerics.tasks import Jobs
 from isobole.options import About, verb
 from isobole.ranking.hits import every_combination, rank_hits
@@ -30,6 +32,8 @@ from isobole.screen.screen import Screen
 from isobole.wells.connections import with_gaps_noted, with_measured_values
 from isobole.wells.schema import Frame, has_doses
 from isobole.wells.space import Conditions, Space
+
+_SYNERGY = Objective("synergy")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +52,7 @@ class Fit(Noted):
     def __init__(self, screen: Screen, fitting: Fitting, start: "Fit | None" = None) -> None:
         super().__init__()
         self.screen, self.wells, self._start = screen, screen.modelled, start
+        self._is_kept = self._is_warm = self._lacks_synergy = False
         self.preset, self.jobs = fitting.preset, fitting.jobs
         self.seed = screen.defaults.seed if fitting.seed is None else fitting.seed
         model = fitting.model or (None if self.preset else screen.defaults.model)
@@ -58,34 +63,56 @@ class Fit(Noted):
             has_prior = fitting.prior is not None
             self._learned = with_prior(self.wells, fitting.prior) if has_prior else self.wells
 
-    @cached_property
+    @property
     def posterior(self) -> Posterior:
-        kept = KeptFit(self.screen.cache, self._learned, self.model, self.seed)
-        posterior, done = kept.load(), "Reused the fit to"
+        return self.posterior_for(Objective())
+
+    def posterior_for(self, objective: Objective) -> Posterior:
+        """The default model's synergy is fitted, and kept, only once an objective needs it."""
+        posterior = self._posterior
+        if objective.name == "synergy" and self._lacks_synergy:
+            cast(DoseAwarePosterior, posterior).fit_synergy(self.jobs)
+            self._lacks_synergy, self._is_kept = False, False
+        # A fit that began from an earlier one depends on more than its key says.
+        if not self._is_kept and not self._is_warm:
+            self._kept.save(posterior)
+            self._is_kept = True
+        return posterior
+
+    @cached_property
+    def _kept(self) -> KeptFit:
+        return KeptFit(self.screen.cache, self._learned, self.model, self.seed)
+
+    @cached_property
+    def _posterior(self) -> Posterior:
+        posterior, start, self._start = self._kept.load(), self._start, None
+        self._is_kept = posterior is not None
+        self._is_warm = start is not None and not self._is_kept
         with collected(into=self.notices):
             if posterior is None:
-                start = self._start.posterior if self._start else None
+                earlier = start.posterior if start else None
                 posterior = self.model.fit(
-                    self._learned, seed=self.seed, jobs=self.jobs, start=start
+                    self._learned, seed=self.seed, jobs=self.jobs, start=earlier
                 )
-                done, self._start = "Fitted", None
-                if start is None:  # Or it would depend on more than its key says.
-                    kept.save(posterior)
             if (diagnostics := getattr(posterior, "diagnostics", None)) and len(self.wells):
+                done = "Reused the fit to" if self._is_kept else "Fitted"
                 note("fit", f"{done} {len(self.wells):,} rows. Predictions: {diagnostics}.")
+        self._lacks_synergy = getattr(posterior, "synergy_stage", True) is None
         return posterior
 
     def predict(self, at: Frame | FilePath, *, jobs: Jobs = None) -> pl.DataFrame:
         """See `isobole.predict`."""
         given, table = self.screen.conditions(at)
         space = Space.of(self._learned, table)
-        name_the_uncombined(space.encode(self._learned), space.encode(table))
+        asked = space.encode(table.drop_nulls("drug2"))
+        drugs = space.drug[np.append(asked.first, asked.second)]
+        name_the_uncombined(space.encode(self._learned), asked.sample, drugs)
         return with_gaps_noted(given.with_columns(self.predicted(table, jobs)), self.wells)
 
     def predicted(self, conditions: pl.DataFrame, jobs: Jobs = None) -> pl.DataFrame:
         """Only the predictions, for conditions that are standardised already."""
         encoded = Space.of(self.wells, conditions).encode(conditions)
-        return predictions(self.posterior, encoded, jobs=jobs or self.jobs)
+        return predictions(self.posterior_for(_SYNERGY), encoded, jobs=jobs or self.jobs)
 
     def draws(self, at: Frame | FilePath) -> Draws:
         """Posterior draws: a row for each row of `at`."""
@@ -109,15 +136,11 @@ class Fit(Noted):
         screen, wells, objective = self.screen, self.wells, self.screen.objective(objective)
         among = [] if listing.candidates is None else [screen.conditions(listing.candidates)[1]]
         space = Space.of(wells, *among)
-        objective.check(space)
-        if objective.name == "synergy" and self.name == "bliss":
-            text = "The bliss model has no synergy, so every score is 0. Choose another "
-            warn("no-synergy", text, Option("model"), ".")
-        if objective.name == "synergy" and has_doses(wells) and not wells["drug2"].null_count():
-            text = "There are no single agents, so synergy rests on the model's estimate of them."
-            warn("no-single-agents", text)
+        targets, _ = objective.check(space)
+        if objective.name == "synergy" and has_doses(wells):
+            self._warn_of_weak_synergy(space, targets, among)
         table = rank_hits(
-            self.posterior,
+            self.posterior_for(objective),
             space.encode(wells),
             objective,
             among=space.encode(among[0]) if among else self._anchored(space),
@@ -127,6 +150,20 @@ class Fit(Noted):
             jobs=self.jobs,
         )
         return with_gaps_noted(with_measured_values(table, wells), wells)
+
+    def _warn_of_weak_synergy(
+        self, ranked: Space, targets: Integers, among: list[pl.DataFrame]
+    ) -> None:
+        if self.name == "bliss":
+            text = "The bliss model has no synergy, so every score is 0. Choose another "
+            warn("no-synergy", text, Option("model"), ".")
+        if not self.wells["drug2"].null_count():
+            text = "There are no single agents, so synergy rests on the model's estimate of them."
+            warn("no-single-agents", text)
+        space = Space.of(self._learned)
+        samples = space.find_samples([ranked.samples[k] for k in targets])
+        drugs = space.find_drugs((Space.of(*among) if among else ranked).drugs)
+        name_the_uncombined(space.encode(self._learned), samples, drugs[drugs >= 0])
 
     def _anchored(self, space: Space) -> Conditions | None:
         """In a design with anchors, its combinations and any others that were measured."""
@@ -139,9 +176,8 @@ class Fit(Noted):
     def strong_synergies(self, *, objective: Objective) -> Tally:
         """How many pairs have shown a strong synergy on the targets, and how many more have one."""
         measured = (space := Space.of(self.wells)).encode(self.wells)
-        scoring = Scoring(
-            replace(self.screen.objective(objective), by="synergy"), self.posterior, space
-        )
+        objective = replace(self.screen.objective(objective), by="synergy")
+        scoring = Scoring(objective, self.posterior_for(objective), space)
         return strong_synergies(
             scoring, self._anchored(space) or every_combination(measured), measured
         )
@@ -150,7 +186,8 @@ class Fit(Noted):
     def recommend(self, *, objective: Objective, wanted: NextRound) -> pl.DataFrame:
         """See `isobole.recommend`."""
         screen, seed = self.screen, self.seed
-        return recommended(screen, lambda: self.posterior, objective, wanted, self.preset, seed)
+        fit = partial(self.posterior_for, screen.objective(objective))
+        return recommended(screen, fit, objective, wanted, self.preset, seed)
 
     @verb
     def similarity(self, *, clustering: Clustering) -> Clusters:

@@ -14,6 +14,7 @@ from isobole.models.dose_aware.model import DoseAware
 from isobole.models.pairs.model import Pairs
 from isobole.models.protocol import Model
 from isobole.notices import note, warn
+from isobole.numerics.arrays import Integers
 from isobole.remedies import Option
 from isobole.screen.screen import Screen
 from isobole.wells.names import fold
@@ -70,13 +71,12 @@ def with_prior(wells: pl.DataFrame, prior: Any) -> pl.DataFrame:
     return pl.concat([wells, earlier], how="diagonal_relaxed")
 
 
-def name_the_uncombined(measured: Conditions, asked: Conditions) -> None:
-    """Single agents say little about interactions. What has no well at all is named elsewhere."""
-    space = measured.space
-    runs = measured, measured[measured.is_combination], asked[asked.is_combination]
-    for kind, names, (known, combined, wanted) in (
-        ("samples", space.samples, [run.sample for run in runs]),
-        ("drugs", space.drugs, [space.drug[np.append(run.first, run.second)] for run in runs]),
+def name_the_uncombined(measured: Conditions, samples: Integers, drugs: Integers) -> None:
+    """Of these samples and drugs. What has no well at all is named elsewhere."""
+    space, runs = measured.space, (measured, measured[measured.is_combination])
+    for kind, names, wanted, (known, combined) in (
+        ("samples", space.samples, samples, [run.sample for run in runs]),
+        ("drugs", space.drugs, drugs, [space.drug[np.append(r.first, r.second)] for r in runs]),
     ):
         if len(lone := np.intersect1d(np.setdiff1d(known, combined), wanted)):
             warn(

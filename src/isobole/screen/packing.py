@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from isobole.models.protocol import LAST
+
 _OWN_MODULES = ("isobole.models.", "isobole.numerics.", "isobole.wells.")
 
 
@@ -35,8 +37,13 @@ class Packer:
             return kind.__name__, list(map(self.outline, items))
         if not kind.__module__.startswith(_OWN_MODULES):
             raise TypeError(f"A {kind.__name__} cannot be packed.")
-        contents = tuple(value) if isinstance(value, tuple) else vars(value)
+        contents = tuple(value) if isinstance(value, tuple) else _lasting(vars(value))
         return f"{kind.__module__}:{kind.__name__}", self.outline(contents)
+
+
+def _lasting(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Tables that were worked out for the last question are large, and of no use to the next."""
+    return {name: value for name, value in attributes.items() if not name.startswith(LAST)}
 
 
 class Unpacker:

@@ -166,7 +166,7 @@ class DiscoveryStudy:
             rows = paired.rows_of(planner.spend(count))
             known[rows] = True
             posterior = fitted(number, posterior)
-            synergy = Synergy(posterior, offered.space)
+            synergy = Synergy(posterior, offered.space, jobs)
             means = np.concatenate([synergy(own).mean.mean(axis=1) for own in offered.chunks()])
             yield _Round(rows, np.bincount(matrix, means) / np.bincount(matrix))
 

@@ -24,7 +24,7 @@ class Likeness:
         self._usual = lines.sum(axis=0) / (len(lines) + 1)
         kinds, self._lines = mechanism[self.drugs], dict[int, Floats]()
         # How well the others of its mechanism predict each drug: not at all, if they say nothing.
-        weights, agreement, size = np.mean(u**2, axis=0) if len(u) else 0, 0.0, 1e-30
+        weights, agreement, size = np.mean(u**2, axis=0), 0.0, 1e-30
         for kind in np.unique(kinds[kinds >= 0]).tolist():
             own = lines[kinds == kind] - self._usual
             self._lines[kind] = own.sum(axis=0) / (len(own) + 1)
@@ -37,5 +37,6 @@ class Likeness:
         """To the draws of the treatments in `rows`."""
         for i in rows:
             level, slope = self._usual + self._trust * self._lines.get(mechanism[i], 0)
+            # Its own draws are from the prior, and must not give it a mean by chance.
             v[i] = mirror(v[i, :, : (v.shape[-1] + 1) // 2], v.shape[-1])
             v[i] += level + slope * position[i].clip(-1, 1)

@@ -42,11 +42,6 @@ class DoseAware:
         self, wells: pl.DataFrame, *, seed: int, jobs: Jobs, start: Posterior | None
     ) -> DoseAwarePosterior:
         compile_ahead("fit", jobs)
-        return self._fit_viability(wells, seed, jobs, start).fit_synergy(jobs)
-
-    def _fit_viability(
-        self, wells: pl.DataFrame, seed: int, jobs: Jobs, start: Posterior | None
-    ) -> DoseAwarePosterior:
         require_at_least(1, chains=self.chains)
         require_at_least(4, draws=self.draws)
         cells = Cells.of(wells)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -36,6 +35,7 @@ class DoseAwarePosterior:
     """When these chains, or those that they were started from, began."""
     seed: int
     mechanisms: dict[str, int] = field(default_factory=dict)
+    synergy_stage: SynergyStage | None = None
 
     def __post_init__(self) -> None:
         self.fitted, position = self.cells.conditions, self.cells.axes.position
@@ -57,12 +57,14 @@ class DoseAwarePosterior:
         detail = local_detail(conditions, extended, self.cells, self._fitted_means)
         return replace(draws, mean=draws.mean + detail[:, None]) if detail.any() else draws
 
-    def fit_synergy(self, jobs: Jobs) -> Self:
-        self._synergy = SynergyStage(self.cells, self.extension, jobs)
-        return self
+    def fit_synergy(self, jobs: Jobs) -> SynergyStage:
+        """On first use, since most rankings and rounds need only viability."""
+        if self.synergy_stage is None:
+            self.synergy_stage = SynergyStage(self.cells, self.extension, jobs)
+        return self.synergy_stage
 
     def synergy(self, conditions: Conditions, *, learnable: bool) -> Draws:
-        return self._synergy.draws(conditions, learnable=learnable)
+        return self.fit_synergy(1).draws(conditions, learnable=learnable)
 
     def _fitted_means(self, cells: Conditions) -> Floats:
         return self._smooth_draws(cells, self._unextended).mean.mean(axis=1)

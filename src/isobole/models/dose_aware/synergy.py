@@ -44,7 +44,8 @@ class SynergyStage:
         measured[singles.sample, singles.second] = cells.viability[~is_paired]
         measured[np.abs(measured - curves.mean(axis=-1)) > tuning.WILD_SINGLE_AGENT] = np.nan
         self._measured = measured
-        self._onsets = _onsets(space, np.where(np.isnan(measured), curves.mean(axis=-1), measured))
+        alone = np.where(np.isnan(measured), curves.mean(axis=-1), measured)
+        self._onsets = _onsets(space, alone)
         self._doubt = _doubt_of_curves(measured, curves, paired.conditions)
         self._usual = _usual_interactions(paired.conditions, extension.to(space), extension.seed)
 
@@ -98,9 +99,8 @@ class SynergyStage:
         usual = own(self._usual, 0)
         if len(self._usual):
             usual[sample < 0] = np.append(self._usual.mean(axis=0), 0)[treatment]
-        onsets = self._onsets[sample][:, drug]
-        below = np.where(drug < 0, (1 - position) / 2, onsets - space.log_dose)
-        below = np.nan_to_num(below).clip(0, 4).astype(np.float32)
+        below = (self._onsets[sample][:, drug] - space.log_dose).astype(np.float32)
+        below = np.where(drug < 0, (1 - position) / 2, below).clip(min=0)
         ends = Ends(sample, treatment, drug, mechanism, alone, position, below)
         return _InSpace(ends, usual, own(self._doubt, 0))
 
@@ -138,8 +138,9 @@ def _onsets(space: Space, alone: Floats) -> Floats:
     onsets = np.zeros((len(alone) + 1, len(space.drugs) + 1))
     for d in range(len(space.drugs)) if len(alone) else ():
         own = space.treatments_of(d)
-        doses, falling = space.log_dose[own], np.maximum.accumulate(alone[:, own][:, ::-1], axis=1)
-        before, after = falling[:, :0:-1], falling[:, -2::-1]
+        doses, backwards = space.log_dose[own], alone[:, own][:, ::-1]
+        falling = np.maximum.accumulate(backwards, axis=1)[:, ::-1]
+        before, after = falling[:, :-1], falling[:, 1:]
         passed = (before - tuning.ONSET) / np.maximum(before - after, 1e-6)
         onsets[:-1, d] = doses[0] + passed.clip(0, 1) @ np.diff(doses)
         onsets[-1, d] = onsets[:-1, d].mean()

@@ -1,10 +1,10 @@
 """The terms of the excess over Bliss for a run of conditions, measured or not."""
 
-from isobole.models.dose_aware.noise import bands_of
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from isobole.models.dose_aware.noise import bands_of
 from isobole.models.excess import tuning
 from isobole.models.mechanisms import joined, mechanism_keys
 from isobole.numerics.arrays import Floats, Integers
@@ -48,7 +48,9 @@ class Ends(NamedTuple):
         """A row a condition: the shapes of an ordinary interaction, and of a strong synergy."""
         (a, b), (x, z), bliss = self.alone, self.position, self.bliss
         room = tuning.ROOM * (bliss + 0.03) ** tuning.LIVING * (1.15 - bliss) ** tuning.KILLED
-        room *= ((1.1 - a) * (1.1 - b)) ** tuning.ACTING * np.exp(-tuning.FADING * self.below.sum(0))
+        room *= ((1.1 - a) * (1.1 - b)) ** tuning.ACTING * np.exp(
+            -tuning.FADING * self.below.sum(0)
+        )
         ordinary = [1, *(room * own for own in (1, x, z, x * z, x * x - 0.5, z * z - 0.5))]
         strong = [bliss * own for own in (1, x + z, x * z, x * x + z * z - 1)]
         return lanes_of(len(a), *ordinary), lanes_of(len(a), *strong, room, room * (x + z))

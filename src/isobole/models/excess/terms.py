@@ -42,18 +42,17 @@ class Ends(NamedTuple):
     @property
     def bands(self) -> Integers:
         """Of noise. Wells near 1 are clipped there, and would seem the most telling of all."""
-        return bands_of(self.bliss.clip(max=tuning.LIVING_BAND), np.True_)
+        return bands_of(self.bliss.clip(max=tuning.LIVING_BAND), np.ones(len(self.sample), bool))
 
     def shapes(self) -> tuple[Floats, Floats]:
         """A row a condition: the shapes of an ordinary interaction, and of a strong synergy."""
         (a, b), (x, z), bliss = self.alone, self.position, self.bliss
         room = tuning.ROOM * (bliss + 0.03) ** tuning.LIVING * (1.15 - bliss) ** tuning.KILLED
-        room *= ((1.1 - a) * (1.1 - b)) ** tuning.ACTING * np.exp(
-            -tuning.FADING * self.below.sum(0)
-        )
-        ordinary = [1, *(room * own for own in (1, x, z, x * z, x * x - 0.5, z * z - 0.5))]
+        room *= ((1.1 - a) * (1.1 - b)) ** tuning.ACTING
+        room *= np.exp(-tuning.FADING * self.below.sum(axis=0))
+        ordinary = [room * own for own in (1, x, z, x * z, x * x - 0.5, z * z - 0.5)]
         strong = [bliss * own for own in (1, x + z, x * z, x * x + z * z - 1)]
-        return lanes_of(len(a), *ordinary), lanes_of(len(a), *strong, room, room * (x + z))
+        return lanes_of(len(a), 1, *ordinary), lanes_of(len(a), *strong, room, room * (x + z))
 
     def keys(self) -> dict[str, Integers]:
         """For each level of effects, a row of groups for each way that a condition has one."""

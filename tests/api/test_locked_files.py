@@ -2,7 +2,7 @@
 
 import errno
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -99,13 +99,36 @@ def test_a_name_that_windows_forbids_is_refused_before_the_work(command, tmp_pat
     assert not list(tmp_path.iterdir())
 
 
-@on_windows
-def test_a_result_that_is_marked_read_only_is_left_whole(tmp_path):
+@pytest.fixture
+def read_only(tmp_path):
+    modes = {}
+
+    def mark(*paths):
+        for path in paths:
+            modes[path] = path.stat().st_mode
+            path.chmod(modes[path] & 0o555)
+        with suppress(PermissionError), next(filter(Path.is_file, paths)).open("ab"):
+            pytest.skip("This user may write to any file.")
+
+    yield mark
+    for path, mode in modes.items():
+        path.chmod(mode)
+
+
+def test_a_result_that_is_read_only_is_left_whole(read_only, tmp_path):
     (path := tmp_path / "table.csv").write_text("earlier")
-    path.chmod(0o444)
+    read_only(path)
     with pytest.raises(isobole.InputError, match="read-only"):
         isobole.write_table(TABLE, path)
     assert path.read_text() == "earlier"
+
+
+def test_a_campaign_that_is_read_only_can_be_looked_at_and_not_changed(read_only, campaign):
+    campaign.plan()
+    read_only(campaign.folder, *campaign.folder.rglob("*"))
+    with pytest.raises(isobole.InputError, match=r"stays as it was.*read-only"):
+        campaign.cancel(round=1)
+    assert set(campaign.status().plates["state"]) == {"pending"}
 
 
 def test_a_campaign_whose_paths_windows_finds_too_long_says_so(campaign, monkeypatch):

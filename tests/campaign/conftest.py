@@ -1,6 +1,7 @@
 import csv
 import re
 import shlex
+import sys
 from itertools import count
 
 import polars as pl
@@ -77,7 +78,10 @@ def paste(command):
     """Run the first command that a text prints, as a shell would split it."""
 
     def pasted(text):
-        outcome = command(*shlex.split(re.search("`isobole (.*?)`", text)[1]))
+        line = re.search("`isobole (.*?)`", text)[1]
+        if sys.platform == "win32":  # Its shells keep a backslash.
+            line = line.replace("\\", "\\\\")
+        outcome = command(*shlex.split(line))
         assert outcome.status == 0, outcome.err
         return outcome
 

@@ -224,7 +224,7 @@ def _connected(folder: Path, *, create: bool = False) -> Iterator[sqlite3.Connec
             database.execute("PRAGMA synchronous = EXTRA")
             yield database
     except OSError as error:
-        raise _unchanged(folder, why_unwritable(error, Path(error.filename or folder))) from None
+        raise _unchanged(folder, why_unwritable(error, folder)) from None
     except sqlite3.OperationalError as error:
         advice = (
             "Check that the disk has space, that the folder is not read-only, and that no other "

@@ -54,13 +54,13 @@ def why_unreadable(error: OSError, path: Path) -> str:
 
 def why_unwritable(error: OSError, path: Path) -> str:
     """The cause and what to do about it, as whole sentences."""
-    advice = ""
+    advice, failed = "", Path(error.filename or path)
     if isinstance(error, PermissionError) or error.errno == errno.EROFS:
         advice = (
             "If it is open in Excel or another program, close it and try again. If its folder is "
             "read-only, choose another."
         )
-    elif error.errno == errno.ENAMETOOLONG or is_too_long(path):
+    elif error.errno == errno.ENAMETOOLONG or is_too_long(path) or is_too_long(failed):
         advice = TOO_LONG
     elif error.errno == errno.EINVAL:
         advice = 'On Windows, a name cannot hold any of < > : " | ? *, or be such as CON or NUL.'

@@ -55,8 +55,8 @@ def writing(path: Path) -> Iterator[None]:
         check_name(path)
         yield
     except OSError as error:
-        why = why_unwritable(error, Path(error.filename or path))
-        raise InputError(f"It cannot be written: {why}", kind="unwritable", place=path) from None
+        text = f"It cannot be written: {why_unwritable(error, path)}"
+        raise InputError(text, kind="unwritable", place=path) from None
 
 
 @contextmanager

@@ -8,14 +8,16 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
-from urllib.parse import urlencode, urljoin
-from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
+from urllib.parse import urljoin
+from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
 
-import polars as pl
 import psutil
-from measure import DATA, report, yardstick
-from sized_inputs import campaign_of, oneil_lines
+from measure import report, yardstick
+from sized_inputs import campaign_of, oneil, oneil_copies
+from werkzeug.datastructures import FileStorage
+from werkzeug.test import encode_multipart
 
 import isobole
 from isobole.simulation.examples import EXAMPLES
@@ -33,8 +35,11 @@ class App:
 
     def open(self, address, **form):
         """The address that it led to, and the page."""
-        body = urlencode(form).encode() if form else None
-        with self._opener.open(urljoin(self.address, address), body) as reply:
+        request = Request(urljoin(self.address, address))
+        if form:
+            boundary, request.data = encode_multipart(form)
+            request.add_header("Content-Type", f"multipart/form-data; boundary={boundary}")
+        with self._opener.open(request) as reply:
             return reply.url, reply.read().decode(errors="replace")
 
     def analyze(self, cells):
@@ -103,8 +108,7 @@ def pasted_matrix():
 
 
 def while_busy():
-    wells = pl.read_parquet(DATA / "screens" / "oneil.parquet")
-    wells = isobole.read_wells(wells.filter(pl.col("sample").is_in(["CAOV3", "OVCAR3"])))
+    wells = isobole.read_wells(oneil())
     with started() as app:
         small = app.analyze(matrix())
         app.finish(*small)
@@ -146,8 +150,8 @@ def page_costs(times):
     with started() as app:
         campaign_of(app.folder, 4 * times)
         app.finish(*app.analyze(matrix()))
-        cells = isobole.read_wells(oneil_lines(3 * times)).write_csv()
-        sheet, _ = visit("Giving a table and seeing its sheet", "/", do="data", cells=cells)
+        cells = FileStorage(BytesIO(oneil_copies(times).write_csv().encode()), "screen.csv")
+        sheet, _ = visit("Giving a table and seeing its sheet", "/", do="data", files=cells)
         results, page = app.open(sheet, do="analyze", method="scores")
         app.finish(results, page)
         visit("Its results", results)

@@ -13,7 +13,7 @@ import polars as pl
 import psutil
 from measure import DATA, command_cost, cpu_seconds, report
 from playwright.sync_api import sync_playwright
-from sized_inputs import campaign_of, oneil_lines
+from sized_inputs import campaign_of, oneil, oneil_copies
 
 import isobole
 from isobole.reporting.contents import Contents
@@ -25,10 +25,7 @@ STAGES = ("until the table works", "until the first figures", "to search and ope
 
 @functools.cache
 def real_analysis():
-    wells = pl.read_parquet(DATA / "screens" / "oneil.parquet")
-    return isobole.analyze(
-        wells.filter(pl.col("sample").is_in(["CAOV3", "OVCAR3"])), method="quick"
-    )
+    return isobole.analyze(oneil(), method="quick")
 
 
 def enlarged(analysis, copies):
@@ -149,7 +146,7 @@ def every_file():
 
 def command_costs(folder, times):
     screen, groups, results = folder / "screen.csv", folder / "groups.csv", folder / "results"
-    wells = oneil_lines(3 * times)
+    wells = oneil_copies(times)
     wells.write_csv(screen)
     samples = wells.select(pl.col("sample").unique().sort())
     samples.with_columns(kind=pl.int_range(pl.len()) % 2).write_csv(groups)

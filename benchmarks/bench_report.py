@@ -57,8 +57,9 @@ def enlarged(analysis, copies):
     wells = copied(analysis.wells).with_columns(
         pl.col("viability") * noise.normal(1, 0.05, copies * len(analysis.wells))
     )
-    quality = isobole.qc(copied(analysis.quality.checked))
-    return replace(analysis, **tables, wells=wells, indices=indices, quality=quality)
+    quality = isobole.qc(wells.select(analysis.quality.checked.columns))
+    tables |= {"wells": wells, "grouped": quality.grouped}
+    return replace(analysis, **tables, indices=indices, quality=quality)
 
 
 def load(browser, path):

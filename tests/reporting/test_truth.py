@@ -290,6 +290,14 @@ def test_groups_are_drawn_from_their_samples(everything, words, tmp_path):
     assert repr(compared) in words(write_report(tmp_path, Contents(comparison=compared)))
 
 
+def test_wells_are_drawn_per_doubling_where_they_were_fitted_so():
+    timing = {"growth_rate": True, "doubling_time": 24, "exposure_hours": 72}
+    result = isobole.analyze(matrix_of(synergistic), **timing, method="quick", jobs=1)
+    drawn = isobole.figure(result, "measured").sort(pl.nth(0, 1))
+    cells = result.cells.drop_nulls("measured").sort("dose1", "dose2")
+    np.testing.assert_allclose(drawn[:, 2], 100 * cells["measured"], atol=0.051)
+
+
 def test_a_time_course_is_drawn_and_each_point_opens_its_matrix():
     late = matrix_of(synergistic, duration="72 h")
     early = matrix_of(lambda a, b: 1 / (1 + a) / (1 + b), duration="24 h")

@@ -3,6 +3,7 @@
 from functools import partial
 
 import polars as pl
+from polars.selectors import by_name, matches
 
 from isobole.remedies import Command
 from isobole.reporting import indices
@@ -32,7 +33,7 @@ from isobole.synergy.calls import (
     SYNERGISTIC,
 )
 from isobole.synergy.classical import sentences
-from isobole.synergy.tables import FAILED, NOT_CONVERGED
+from isobole.synergy.tables import APPROXIMATE, FAILED, NOT_CONVERGED
 from isobole.wells.direction import has_ceiling
 from isobole.wells.frames import joined
 from isobole.wells.typed import as_typed
@@ -50,8 +51,10 @@ _TEXTS = (
 _NUMBERS = (
     *("synergy", "synergy_lower", "synergy_upper", "q_value", "viability", "wells", "runs"),
     *("peak_synergy", "peak_synergy_lower", "peak_synergy_upper", "peak_dose1", "peak_dose2"),
-    *("bliss", "hsa", "loewe", "zip", "css", "ic50_1", "ic50_2"),
+    *("bliss", "hsa", "loewe", "zip", "css"),
 )
+_OTHERS = r"^(matrix|sample|drug.|unit.|broken|p_bad|promiscuous|design|skipped_wells)$"
+_OTHERS += r"|^(ci\d|ci_|mic_|fici|musyc_|emergent)"
 _DOUBTS = {
     NOT_CONVERGED: "The fit did not settle, so its intervals may be wrong.",
     FAILED: "No surface could be fitted to these wells.",
@@ -95,6 +98,7 @@ def ranked_matrices(quality: Quality, analysis: Synergies | None) -> pl.DataFram
         order = [pl.col("call").eq_missing(SYNERGISTIC), sound, pl.col("synergy_lower", "bliss")]
         order.append(-pl.col("viability"))
     table = with_every(with_every(table, _TEXTS, pl.String), _NUMBERS, pl.Float64)
+    table = table.select(by_name(*_TEXTS, *_NUMBERS) | matches(_OTHERS))  # Sorting copies them.
     ranked = table.sort(order, descending=True, nulls_last=True, maintain_order=True)
     return as_typed(ranked, quality.reading.units).with_row_index("rank")
 
@@ -105,10 +109,10 @@ def openable_rank() -> pl.Expr:
 
 
 def matrix_gallery(ranked: pl.DataFrame, quality: Quality, analysis: Synergies | None) -> Gallery:
-    listed = ranked.head(_MOST_ROWS)
+    listed, behind = ranked.head(_MOST_ROWS), MatrixWells(quality, analysis)
     called = pl.col("call").is_in(HITS).fill_null(False)
     drawn = (
-        listed.join(grid_sizes(quality, analysis), "matrix", "left")
+        listed.join(grid_sizes(listed, behind), "matrix", "left")
         .sort(~called, "rank")
         .filter(pl.col("size").fill_null(0).cum_sum() <= _MOST_CELLS)
     )
@@ -128,7 +132,7 @@ def matrix_gallery(ranked: pl.DataFrame, quality: Quality, analysis: Synergies |
         "Its figures are left out, to keep the page light. Draw them with isobole.figures.matrix, "
         "or run this sample alone.",
         WELL_COLUMNS,
-        partial(described_records, behind=MatrixWells(quality, analysis)),
+        partial(described_records, behind=behind),
     )
 
 
@@ -239,6 +243,7 @@ def _facts() -> pl.Expr:
         **{"q-value": _q_value(), "Quality": pl.col("qc_class")},
         **{name.title(): number(pl.col(name), 0) for name in ("wells", "runs")},
         **{"Synergy in each run": pl.when(pl.col("runs") > 1).then("by_run")},
+        Fit=pl.when(status=APPROXIMATE).then(pl.lit("quick and approximate")),
     )
 
 

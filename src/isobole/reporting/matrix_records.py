@@ -15,8 +15,6 @@ from isobole.reporting.frames import (
 from isobole.reporting.isoboles import isoboles
 from isobole.reporting.matrix_wells import REFERENCES, MatrixWells
 from isobole.reporting.style import INK, rounded
-from isobole.screen.quality import Quality
-from isobole.screen.synergies import Synergies
 from isobole.wells.frames import joined
 from isobole.wells.typed import as_typed
 
@@ -29,11 +27,12 @@ _INSIDE = (pl.col("dose1") > 0) & (pl.col("dose2") > 0)
 _COMBINED = _INSIDE & pl.col("measured").is_not_null()
 
 
-def grid_sizes(quality: Quality, analysis: Synergies | None) -> pl.DataFrame:
+def grid_sizes(listed: pl.DataFrame, behind: MatrixWells) -> pl.DataFrame:
     """`matrix, size`: the room that each matrix's record takes, in cells."""
-    runs = quality.grouped.runs.select("run", "matrix")
+    grouped, analysis = behind.grouped, behind.analysis
+    runs = grouped.runs.select("run", "matrix").join(listed, "matrix", "semi")
     sizes = (
-        quality.grouped.combinations.select("run", "level1", "level2")
+        grouped.combinations.select("run", "level1", "level2")
         .join(runs, "run")
         .group_by("matrix")
         .agg(size=(pl.col("level1").n_unique() + 1) * (pl.col("level2").n_unique() + 1) + pl.len())
@@ -41,7 +40,7 @@ def grid_sizes(quality: Quality, analysis: Synergies | None) -> pl.DataFrame:
     padded = pl.col("size") + _CELLS_OF_WORDS
     if analysis is None:
         return sizes.with_columns(padded)
-    fitted = analysis.cells.group_by("matrix").agg(size=pl.len())
+    fitted = analysis.cells["matrix"].value_counts(name="size")
     return pl.concat([sizes, fitted]).with_columns(padded).group_by("matrix").sum()
 
 

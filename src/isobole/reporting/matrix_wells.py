@@ -6,7 +6,7 @@ from isobole.reporting.blocks import Column
 from isobole.reporting.frames import with_every
 from isobole.screen.quality import Quality
 from isobole.screen.synergies import Synergies
-from isobole.wells.matrices import Matrices, group_matrices
+from isobole.wells.matrices import Matrices
 
 REFERENCES = ("bliss", "loewe", "hsa")
 _LABELS = ("plate", "well", "batch", "block", "replicate")
@@ -25,9 +25,8 @@ _CELL = ["matrix", "dose1", "dose2"]
 class MatrixWells:
     def __init__(self, quality: Quality, analysis: Synergies | None) -> None:
         self.analysis, self.units = analysis, quality.reading.units
+        self.grouped = (analysis or quality).grouped
         self._table = quality.checked if analysis is None else analysis.wells
-        is_whole = len(self._table) == len(quality.checked)
-        self._grouped = quality.grouped if is_whole else group_matrices(self._table)
         if analysis is None:
             self._scores = quality.scores.wells.select("row", *REFERENCES)
         else:
@@ -40,7 +39,7 @@ class MatrixWells:
         and the excess over each of `REFERENCES`. A well has `matrix`, `WELL_COLUMNS`, and its
         `index` among those of the result.
         """
-        table, grouped = self._table, self._grouped
+        table, grouped = self._table, self.grouped
         pairs = with_every(grouped.matrices, ["drug3"], pl.String).filter(pl.col("drug3").is_null())
         runs = grouped.runs.join(pairs.join(wanted, "matrix", "semi"), "matrix", "semi")
         mixed = grouped.combinations.join(runs.select("run", "matrix"), "run")

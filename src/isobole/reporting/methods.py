@@ -10,6 +10,7 @@ from isobole.reporting.frames import has
 from isobole.reporting.indices import index_methods
 from isobole.screen.log import AMENDMENT, EXCLUSION, FINDING, Entry
 from isobole.screen.synergies import Synergies
+from isobole.synergy.tables import APPROXIMATE
 from isobole.wells.direction import has_ceiling
 
 _MOST_DECISIONS = 20
@@ -95,7 +96,11 @@ def _synergy(analysis: Synergies) -> list[str]:
         )
     if not has(analysis.matrices, "synergy"):
         return [scores]
-    model, short = settings["model"], " in short chains" * (settings["method"] == "quick")
+    model, sampler = settings["model"], "the No-U-Turn sampler"
+    if APPROXIMATE in analysis.matrices["status"]:
+        longer = f" and, where a call was within reach, by {sampler},"
+        sampler = "short chains of Hamiltonian Monte Carlo"
+        sampler += longer * (settings["method"] != "quick")
     kernel = re.sub(r"matern(.)(.)", r"Matérn \1/\2", model.kernel)
     errors = _LIKELIHOODS[model.likelihood]
     shared = bool((analysis.matrices["shared_error"].abs() > 0).any())
@@ -106,7 +111,7 @@ def _synergy(analysis: Synergies) -> list[str]:
         "Each matrix was fitted with log-logistic single agents and a Gaussian-process departure "
         f"from Bliss independence ({kernel} kernel, {errors} errors), "
         f"{'with the priors of' if model.paper else 'adapted from'} bayesynergy (Rønneberg et al. "
-        f"2021), by the No-U-Turn sampler{short} with seed {settings['seed']}.",
+        f"2021), by {sampler} with seed {settings['seed']}.",
         f"Synergy is the mean excess over {'Bliss' if bounded else 'Loewe'} at the measured "
         f"combinations; its 95% interval includes an sd between runs of {analysis.run_variation}"
         f"{', and errors shared through single agents, plates or batches' * shared}.",

@@ -68,7 +68,8 @@ def top_hits(ranked: pl.DataFrame) -> Chart:
 
 
 def efficacy_against_synergy(ranked: pl.DataFrame, score: str) -> Chart:
-    scored = ranked.drop_nulls([score, "viability"])
+    scored = ranked.select("rank", "sample", "^drug.$", "call", "viability", score)
+    scored = scored.drop_nulls([score, "viability"])
     called = pl.col("call").is_in(HITS).fill_null(False)
     # A few wild wells would otherwise squeeze every other point into a corner.
     in_view = called | (pl.col("viability").is_between(-1, 2) & (pl.col(score).abs() <= 100))

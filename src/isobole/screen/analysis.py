@@ -112,7 +112,9 @@ def synergies_of(
     tables = _with_quality(assemble(wells, grouped, scores, judged), quality, screen)
     _tell_of(tables, testing, has_bliss=has_ceiling(wells))
     settings = {"model": model, **vars(testing), "seed": seed}
-    found = Synergies(**vars(tables), quality=quality, settings=settings, cpo=judged.fits.cpo)
+    found = Synergies(
+        **vars(tables), quality=quality, grouped=grouped, settings=settings, cpo=judged.fits.cpo
+    )
     return with_indices(found, grouped, numbers, rules, jobs) if numbers else found
 
 

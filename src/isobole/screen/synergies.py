@@ -12,6 +12,7 @@ from isobole.screen.quality import Quality
 from isobole.synergy import calls
 from isobole.synergy.indices.tables import Indices
 from isobole.synergy.tables import OK, Results
+from isobole.wells.matrices import Matrices
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,6 +25,8 @@ class Synergies(Results, Noted):
     """
 
     quality: Quality
+    grouped: Matrices
+    """Of `wells`."""
     settings: dict[str, Any]
     cpo: pl.DataFrame
     """Each fitted well's predictive ordinate, with the paper's model or a Bayes factor."""

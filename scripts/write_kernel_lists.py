@@ -5,6 +5,7 @@ Run it after adding a kernel to one of these jobs, or changing a kernel's argume
 
 import json
 import tempfile
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,8 +18,8 @@ from isobole.numerics.compiler.signatures import written
 from isobole.simulation.examples import EXAMPLES
 
 
-def _analysis(folder: Path) -> None:
-    isobole.analyze(EXAMPLES["matrix"].write(folder)).write(folder / "results")
+def _analysis(folder: Path, **options) -> None:
+    isobole.analyze(EXAMPLES["matrix"].write(folder), **options).write(folder / "results")
 
 
 def _fit(folder: Path) -> None:
@@ -46,7 +47,7 @@ def calls_of(job) -> list[list]:
     ]
 
 
-JOBS = {"analysis": _analysis, "fit": _fit}
+JOBS = {"analysis": _analysis, "quick analysis": partial(_analysis, method="quick"), "fit": _fit}
 
 if __name__ == "__main__":
     lists = (

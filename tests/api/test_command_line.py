@@ -7,10 +7,12 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import polars as pl
 import pytest
 
 from isobole import remedies
 from isobole.cli import HELP
+from isobole.cli.terminal import show_table
 from isobole.remedies import Command, CommandLine
 
 HEAVY = """
@@ -99,3 +101,17 @@ isobole.hits
 assert not gc.isenabled()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("width", [44, 60, 80])
+def test_a_narrow_window_cuts_no_name_or_number_short(monkeypatch, capsys, width):
+    row = {"sample": "Simulated-line-1", "drug1": "Alphanib", "call": "synergistic", "note": "a b"}
+    row |= {"synergy": 23.4, "lower": -13.4, "evidence": "unconfirmed"}
+    monkeypatch.setenv("COLUMNS", str(width))
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    show_table(pl.DataFrame([row]), "Title")
+    shown, _, hidden = capsys.readouterr().out.partition("A wider window would also show")
+    assert "Simulated-line-1" in shown
+    assert bool(hidden) == (width < 80)
+    for name, value in row.items():
+        assert name in hidden or set(str(value).split()) <= set(shown.split())

@@ -121,6 +121,6 @@ def test_a_broken_run_does_not_take_its_matrixs_sound_run_with_it(caplog):
     assert isobole.summarise(both)["value"][0] == pytest.approx(
         isobole.summarise(clean)["value"][0]
     )
-    assert "1 Bad matrices (Drug-01 + Drug-02 on Tumour-1), but for their sound runs" in caplog.text
+    assert "1 Bad matrix (Drug-01 + Drug-02 on Tumour-1), but for its sound runs" in caplog.text
     analysis = isobole.analyze(both, method="scores")
     assert analysis.matrices.select("runs", "broken").rows() == [(1, False)]

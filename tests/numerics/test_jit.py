@@ -45,28 +45,20 @@ def second(number):
     return number + 2
 """
 AHEAD = """
-import logging, time
+import logging
 from isobole import collected
 from isobole.numerics.compiler import ahead
 from isobole.numerics.tasks import progress_listener
 from isobole.pair_kernels import first, second
 
-def listen(step, done, total):
-    if done != 1 and done not in seen:
-        print(f"{done}/{total}", end=" ")
-    seen.append(done)
-    # After its first kernel, this process leaves the other to its helper.
-    while len(seen) == 2 and any(build.is_missing() for build in ahead._builds("job")):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-seen, deadline = [], time.monotonic() + 120
+seen = []
+ahead._compile_unclaimed = lambda *_: None  # This process leaves both to its helper.
 logging.basicConfig()
 logging.getLogger("isobole").setLevel("INFO")
-progress_listener.set(listen)
+progress_listener.set(lambda step, done, total: seen.append(f"{done}/{total}"))
 with collected() as notices:
     ahead.compile_ahead("job", 2)
-    print("|", first(1), second(1), end=" | ")
+    print(*seen[:1], *seen[-1:], "|", first(1), second(1), end=" | ")
 compiled = sum(len(kernel.dispatcher.stats.cache_misses) for kernel in (first, second))
 print("compiled here:", compiled, "| notices:", len(notices))
 """
@@ -106,12 +98,12 @@ def test_a_jobs_kernels_are_compiled_side_by_side_and_the_wait_is_explained(pack
     job = [[f"isobole.pair_kernels:{name}", "int64"] for name in ("first", "second", "gone")]
     (package / "numerics/compiler/jobs.json").write_text(json.dumps({"job": job}))
     cold, warm = run(package, AHEAD), run(package, AHEAD)
-    assert cold.stdout == "0/2 2/2 | 2 3 | compiled here: 1 | notices: 0\n"
+    assert cold.stdout == "0/2 2/2 | 2 3 | compiled here: 0 | notices: 0\n"
     assert cold.stderr.count("Compiling") == 1
     assert (warm.stdout, warm.stderr) == ("| 2 3 | compiled here: 0 | notices: 0\n", "")
 
 
-@pytest.mark.parametrize("job", ["analysis", "fit"])
+@pytest.mark.parametrize("job", json.loads(LISTS.read_bytes()))
 def test_the_lists_name_the_kernels_that_each_job_calls(job):
     script = runpy.run_path(str(Path(__file__).parents[2] / "scripts/write_kernel_lists.py"))
     called, listed = script["calls_of"](script["JOBS"][job]), json.loads(LISTS.read_bytes())[job]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,12 +9,12 @@ import polars as pl
 
 from isobole.api.opening import Opening, Source
 from isobole.api.simulate_discovery import PROBING, simulate_discovery
+from isobole.api.simulate_learning import protocol_for, simulate_learning
 from isobole.api.simulate_pairs import PairOptions, simulate_pairs
 from isobole.design.protocol import STRATEGIES_HELP, Strategy
 from isobole.design.registry import named_strategy
-from isobole.design.rounds import AskedSize, RoundSize
-from isobole.errors import InputError, choose, require_at_least
-from isobole.io.checkpoints import run_resumably
+from isobole.design.rounds import AskedSize
+from isobole.errors import InputError, require_at_least
 from isobole.io.options import as_list
 from isobole.io.read import FilePath
 from isobole.models.options import Drugs, Models
@@ -29,13 +28,10 @@ from isobole.reporting.contents import Contents
 from isobole.reporting.report import write_results
 from isobole.screen.knowledge import knowing, read_mechanisms
 from isobole.simulation.discovery import SHARES, DiscoveryStudy
-from isobole.simulation.metrics import BASELINE, summary_of, with_savings
-from isobole.simulation.replay import Finished, Protocol, Run, Study, replay
-from isobole.simulation.validation import has_single_agents
+from isobole.simulation.metrics import BASELINE
+from isobole.simulation.replay import Finished
 from isobole.wells.schema import has_doses
 
-_USUAL_ROUNDS, _FREE_WELLS_A_ROUND = 15, 624
-_FULL_DATA = "full data"
 _STUDIES = "Discovery; with doses, viability or synergy; for pairs, guided, hidden or designs."
 _USUAL_STRATEGIES = (
     "uncertainty, balanced and random; for discovery, hits, probing and random; "
@@ -174,35 +170,16 @@ def simulate(
             seeds=seeds, checkpoint=checkpoint, jobs=jobs,
         )  # fmt: skip
         return Simulation(*tables, {"study": study, "screen": _size(wells)})
-    samples, wells_per_plate = asked.samples, asked.wells_per_plate
-    strategies, layout = _named_strategies(strategy, preset), layout or "stamped"
-    rounds = _USUAL_ROUNDS if rounds is None else rounds
-
-    count = max(1, round(sample_share * len(finished.conditions.space.samples)))
-    if samples and samples > count:
-        raise InputError(f"A round cannot take {samples} samples: the study has {count}.")
-    is_free = choose("layout", layout, {"free": True, "stamped": False})
-    size = RoundSize(
-        samples or (count if is_free else max(1, count // 10)),
-        asked.plates_per_sample or (1 if is_free else 3),
-    )
-    if is_free and not wells_per_plate:
-        usual = min(_FREE_WELLS_A_ROUND, len(finished.values) // 40)
-        wells_per_plate = max(1, usual // (size.samples * size.plates_per_sample))
+    layout = layout or "stamped"
     study = study or ("synergy" if "interaction" in models else "viability")
-    scores_synergy = choose(
-        "study", study, {"synergy": True, "viability": False, "discovery": True}
-    )
-    singles_given = scores_synergy or bool({"bliss", "interaction"} & set(models))
-    if singles_given and not has_single_agents(finished.conditions):
-        raise InputError("This study needs single agents (drug2 empty, dose2 0); there are none.")
-    protocol = Protocol(
-        rounds, size, wells_per_plate, is_free, count, singles_given, scores_synergy, objective
-    )
-
-    ways: dict[str, Strategy | None] = {**strategies, **({_FULL_DATA: None} if full_data else {})}
-    runs = [Run(*one, *way, own) for one in models.items() for way in ways.items() for own in seeds]
-    tables = _replayed(finished, protocol, runs, checkpoint, jobs)
+    protocol = protocol_for(
+        finished, models, objective, asked,
+        layout=layout, study=study, rounds=rounds, sample_share=sample_share,
+    )  # fmt: skip
+    tables = simulate_learning(
+        finished, protocol, models, _named_strategies(strategy, preset),
+        full_data=full_data, seeds=seeds, checkpoint=checkpoint, jobs=jobs,
+    )  # fmt: skip
     return Simulation(*tables, {"layout": layout, "study": study, "screen": _size(wells)})
 
 
@@ -220,28 +197,3 @@ def _refuse(case: tuple[Part, ...], **options: object) -> None:
 def _named_strategies(strategy: Strategies, preset: str | None) -> dict[str, Strategy]:
     given = as_list(strategy) if strategy else [None, "balanced", BASELINE]
     return dict(named_strategy(one, preset=preset) for one in given)
-
-
-def _replayed(
-    screen: Finished, protocol: Protocol, runs: list[Run], checkpoint: FilePath | None, jobs: Jobs
-) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    held = {seed: Study.of(screen, protocol, seed).holdout for seed in {run.seed for run in runs}}
-    holdout = [screen.wells(held[n]).with_columns(seed=pl.lit(n, pl.Int64)) for n in sorted(held)]
-    # One replay can only share out its chains; several keep the cores busier side by side.
-    within, jobs = (1, jobs) if sum(run.strategy is not None for run in runs) > 1 else (jobs, 1)
-    work, inputs = partial(replay, screen, protocol, within), (screen, protocol)
-    results = run_resumably(
-        work, runs, inputs=inputs, checkpoint=checkpoint, jobs=jobs, description="Replays"
-    )
-    curves, wells = [], []
-    for run, (curve, chosen) in zip(runs, results, strict=True):
-        curves.append(run.labelled(curve))
-        wells += [run.labelled(chosen)] if run.strategy else []
-    curve = pl.concat(curves, how="vertical_relaxed")
-    full = curve.filter(strategy=_FULL_DATA).select("model", "seed", full_r2="r2")
-    curve = curve.filter(pl.col("strategy") != _FULL_DATA)
-    if len(full):
-        curve = curve.join(full, ["model", "seed"], maintain_order="left")
-        curve = curve.with_columns(relative_r2=pl.col("r2") / pl.col("full_r2"))
-    curve = with_savings(curve)
-    return curve, summary_of(curve), pl.concat(wells), pl.concat(holdout)

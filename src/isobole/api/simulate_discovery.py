@@ -10,7 +10,7 @@ from isobole.io.checkpoints import run_resumably
 from isobole.io.options import FilePath
 from isobole.models.protocol import Model
 from isobole.notices import note
-from isobole.numerics.tasks import Jobs
+from isobole.numerics.tasks import Jobs, within_and_between
 from isobole.simulation.discovery import LISTED_TOP, TRUE_TOP, DiscoveryStudy
 from isobole.simulation.metrics import with_savings
 from isobole.simulation.replay import Run
@@ -36,7 +36,7 @@ def simulate_discovery(
     runs = [
         Run(*one, *way, n) for one in models.items() for way in strategies.items() for n in seeds
     ]
-    within, jobs = (1, jobs) if sum(run.strategy is not None for run in runs) > 1 else (jobs, 1)
+    within, jobs = within_and_between(jobs, sum(run.strategy is not None for run in runs))
     inputs = study.screen.singles, study.screen.combinations, study.truth, study.shares
     results = run_resumably(
         partial(study.run, within), runs,

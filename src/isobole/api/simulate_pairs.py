@@ -16,7 +16,7 @@ from isobole.io.checkpoints import run_resumably
 from isobole.io.options import FilePath, several
 from isobole.models.protocol import Model
 from isobole.notices import note
-from isobole.numerics.tasks import Jobs
+from isobole.numerics.tasks import Jobs, within_and_between
 from isobole.options import About
 from isobole.ranking.objective import Objective
 from isobole.remedies import Option
@@ -82,7 +82,7 @@ def simulate_pairs(
         PairRun(*model, name or design, strategy, design, seed)
         for model, (name, strategy), design, seed in product(models.items(), ways, designs, seeds)
     ]
-    within, jobs = (1, jobs) if len(runs) > 1 else (jobs, 1)
+    within, jobs = within_and_between(jobs, len(runs))
     inputs = screen, shares, objective
     work = partial(_study_of(*inputs).run, within)
     results = run_resumably(

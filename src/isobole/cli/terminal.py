@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import click
@@ -75,17 +76,35 @@ def _progress_bars() -> Iterator[None]:
 def show_table(table: "pl.DataFrame", title: str) -> None:
     """Print a short table. Numbers are rounded for display only."""
     from rich import box
+    from rich.cells import cell_len
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
+    console = Console(width=None if sys.stdout.isatty() else 200)
+    cells = {column.name: list(map(_cell, column)) for column in table}
+    widths = {
+        name: max(map(cell_len, " ".join([name, *own]).split()), default=1)
+        for name, own in cells.items()
+    }
+    # A name or a number that is cut short could be misread, so whole columns give way.
+    ends = accumulate(width + 2 for width in widths.values())
+    kept = [name for name, end in zip(cells, ends, strict=True) if end <= console.width]
     shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for name, kind in table.schema.items():
-        shown.add_column(Text(name), justify="right" if kind.is_numeric() else "left")
-    for row in table.iter_rows():
-        shown.add_row(*(Text(_cell(value)) for value in row))
+    for name in kept:
+        is_number, is_prose = table[name].dtype.is_numeric(), any(" " in c for c in cells[name])
+        shown.add_column(
+            Text(name),
+            justify="right" if is_number else "left",
+            no_wrap=not is_prose,
+            overflow="fold",
+        )
+    for row in zip(*(cells[name] for name in kept), strict=True):
+        shown.add_row(*map(Text, row))
     click.echo(title)
-    Console(width=None if sys.stdout.isatty() else 200).print(shown)
+    console.print(shown)
+    if hidden := list(cells)[len(kept) :]:
+        click.echo(f"A wider window would also show: {', '.join(hidden)}.")
 
 
 def _cell(value: object) -> str:

@@ -89,5 +89,5 @@ def instruction(module: str, name: str) -> Any:
 
 
 def compile_ahead(job: str, jobs: Jobs) -> None:
-    """Compile, side by side, whatever is missing of the kernels of an `analysis` or a `fit`."""
+    """Compile, side by side, the missing kernels of a job in compiler/jobs.json."""
     _compiler("ahead").compile_ahead(job, jobs)

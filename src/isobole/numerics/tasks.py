@@ -53,6 +53,11 @@ def local(jobs: Jobs) -> Jobs:
     return None if isinstance(jobs, Executor) else jobs
 
 
+def within_and_between(jobs: Jobs, tasks: int) -> tuple[Jobs, Jobs]:
+    """One long task can only share out its chains; several keep the cores busier side by side."""
+    return (1, jobs) if tasks > 1 else (jobs, 1)
+
+
 def run_tasks(
     function: Callable[[T], R], items: Sequence[T], *, jobs: Jobs, description: str | None = None
 ) -> Iterator[R]:

@@ -90,7 +90,7 @@ def synergies_of(
 ) -> Synergies:
     plan = _plan(testing, model)
     if testing.method != "scores":
-        compile_ahead("analysis", jobs)
+        compile_ahead("quick analysis" if testing.method == "quick" else "analysis", jobs)
     quality = quality_of(screen, None, jobs)
     wells, grouped, broken = _scored(screen)
     if testing.is_wanted:

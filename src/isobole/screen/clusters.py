@@ -6,7 +6,7 @@ from typing import Annotated
 
 import polars as pl
 
-from isobole.errors import choose, listed, require_at_least
+from isobole.errors import choose, counted, listed, require_at_least
 from isobole.models.protocol import Posterior
 from isobole.models.registry import is_paper
 from isobole.notices import Noted, warn
@@ -31,8 +31,8 @@ class Clusters(Noted):
             groups = [own[kind] for own in clusters_in(table)]
             if len(table) > 1:
                 lines.append(
-                    f"Of {len(table):,} {kind}s, {sum(map(len, groups)):,} are in {len(groups):,} "
-                    f"cluster{'s' * (len(groups) != 1)}."
+                    f"Of {len(table):,} {kind}s, {sum(map(len, groups)):,} are in "
+                    f"{counted(len(groups), 'cluster')}."
                 )
                 lines += [f"  {listed(group)}" for group in groups]
         return "\n".join(lines)

@@ -4,7 +4,7 @@ from os import PathLike
 
 import polars as pl
 
-from isobole.errors import InputError, located, unknown
+from isobole.errors import InputError, counted, located, unknown
 from isobole.io.options import FilePath
 from isobole.io.plates.roles import normalised
 from isobole.io.read import read_table
@@ -74,10 +74,10 @@ def leave_out(wells: pl.DataFrame, source: Frame | FilePath) -> tuple[pl.DataFra
             if not (count := int((matched := _matched(wells, rule)).sum())):
                 raise InputError("No well matches all of that.", kind="no-such-well")
         gone |= matched
-        counted = "1 well" if count == 1 else f"{count:,} wells"
-        outcome = f"Left out {counted}: {what}."
+        how_many = counted(count, "well")
+        outcome = f"Left out {how_many}: {what}."
         told.append(Entry(EXCLUSION, rule.get("plate"), sentence(rule["reason"]), outcome))
-        note("left-out", f"Left out {counted} ({what}): {rule['reason'].rstrip('.')}.")
+        note("left-out", f"Left out {how_many} ({what}): {rule['reason'].rstrip('.')}.")
     if gone.all():
         raise InputError("That leaves out every well.")
     return _rescaled(wells.filter(~gone), wells.filter(gone)), told

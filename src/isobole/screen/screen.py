@@ -124,10 +124,11 @@ class Screen(Noted):
         runs = runs.join(scattered, "run", "anti")
         if len(matrices := self.grouped.matrices.join(runs, "matrix", "semi")):
             sound = self.grouped.runs.join(runs, "run", "anti").join(runs, "matrix", "semi")
+            noun, its = ("matrix", "its") if len(matrices) == 1 else ("matrices", "their")
             warn(
                 "broken-matrices",
-                f"Left out {len(matrices):,} Bad matrices ({listed_matrices(matrices)})",
-                ", but for their sound runs. " if len(sound) else ". ",
+                f"Left out {len(matrices):,} Bad {noun} ({listed_matrices(matrices)})",
+                f", but for {its} sound runs. " if len(sound) else ". ",
                 *(Command("qc"), " says why, and ", Option("keep_bad", True), " keeps them."),
             )
         return runs

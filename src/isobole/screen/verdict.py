@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from isobole.errors import listed
+from isobole.errors import counted, listed
 from isobole.quality.classifier import BAD, CLASSES, GOOD
 from isobole.quality.plates import PlateQuality
 from isobole.quality.screen import FEWEST_FOR_SHARES, Criteria, screen_verdict
@@ -37,7 +37,7 @@ def verdict_on(plates: PlateQuality, matrices: pl.DataFrame, history: Sequence[E
     passed = False if 2 * len(failed) >= len(table) > 0 else criteria.passed
     reservations = {
         _counted(len(held), "plate waits", "plates wait") + " for a decision": len(held),
-        _counted(len(failed), "plate", "plates") + " failed": len(failed),
+        counted(len(failed), "plate") + " failed": len(failed),
         _counted(len(flagged), "plate is", "plates are") + " flagged": len(flagged),
         "many plates share a fault": table["layout_fault"].count(),
         _counted(len(doubtful), "matrix is", "matrices are") + " in doubt": (
@@ -77,7 +77,7 @@ def _of_plates(table: pl.DataFrame, failed: pl.DataFrame, flagged: pl.DataFrame)
     for used, fate in ((False, "left out"), (True, "used as asked")):
         if len(own := failed.filter(used=used)["plate"]):
             details.append(
-                f"{len(own):,} of {_counted(len(table), 'plate', 'plates')} failed, and "
+                f"{len(own):,} of {counted(len(table), 'plate')} failed, and "
                 f"{'is' if len(own) == 1 else 'are'} {fate}: {listed(own, most=3)}."
             )
     if len(flagged):
@@ -94,7 +94,7 @@ def _of_history(history: Sequence[Entry]) -> list[str]:
     counts = {
         kind: sum(e.kind == kind for e in history) for kind in (FINDING, EXCLUSION, AMENDMENT)
     }
-    told = [_counted(count, kind, f"{kind}s") for kind, count in counts.items() if count]
+    told = [counted(count, kind) for kind, count in counts.items() if count]
     return [f"The record has {listed(told)}."] if told else []
 
 

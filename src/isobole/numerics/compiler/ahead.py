@@ -8,7 +8,6 @@ import gc
 import json
 import subprocess
 import sys
-from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import ExitStack, suppress
 from contextvars import Context
@@ -16,6 +15,7 @@ from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
+from threading import Thread
 from typing import Any, NamedTuple
 
 from isobole.numerics.compiler.signatures import read
@@ -26,6 +26,7 @@ from isobole.numerics.tasks import Jobs, cores
 LISTS = Path(__file__).with_name("jobs.json")
 
 _MOST_PROCESSES = 3  # The slowest kernel takes a third of the whole, or more.
+_SECONDS_A_REPORT = 0.25
 
 
 class _Build(NamedTuple):
@@ -67,7 +68,12 @@ def compile_ahead(job: str, jobs: Jobs) -> None:
             for _ in range(min(jobs or cores(), len(missing), _MOST_PROCESSES) - 1):
                 helpers.append(stack.enter_context(_helper(job, claims)))
                 stack.callback(helpers[-1].kill)
-        _compile_unclaimed(job, claims, report)
+        # In an empty context, its kernels get no progress bars of their own.
+        own = Thread(target=Context().run, args=[_compile_unclaimed, job, claims], daemon=True)
+        own.start()
+        while own.is_alive():
+            own.join(_SECONDS_A_REPORT)
+            report()
         for helper in helpers:
             helper.wait()
 
@@ -77,18 +83,17 @@ def _helper(job: str, claims: str) -> subprocess.Popen[bytes]:
     return subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
 
 
-def _compile_unclaimed(job: str, claims: str, report: Callable[[], None]) -> None:
+def _compile_unclaimed(job: str, claims: str) -> None:
     """Each process takes the next kernel whose file in `claims` it is the first to create."""
     for number, build in enumerate(_builds(job)):
         # A fault of the kernel's own comes to light when it is called.
         with suppress(Exception):
             if build.is_missing():
                 Path(claims, str(number)).touch(exist_ok=False)
-                Context().run(build.kernel.compile, build.signature)  # With no bar of its own.
-        report()
+                build.kernel.compile(build.signature)
 
 
 if __name__ == "__main__":
     gc.disable()
-    _compile_unclaimed(sys.argv[1], sys.argv[2], lambda: None)
+    _compile_unclaimed(sys.argv[1], sys.argv[2])
     gc.freeze()  # Spares the last collection.

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from simulated_matrices import Scenario, simulate
 from isobole.api.analyze import analyze, fit_matrix
 from isobole.numerics.diagnostics import convergence
 from isobole.numerics.nuts import CHAINS
-from isobole.synergy.calls import HITS
+from isobole.synergy.calls import ADDITIVE, BORDERLINE, HITS
 from isobole.synergy.classical import classical_scores
 from isobole.wells.matrices import group_matrices
 from isobole.wells.schema import MATRIX
@@ -92,24 +93,60 @@ def real_screen():
         ]
         report("one matrix through the command, seconds", min(c.cpu_seconds for c in ones), "2")
         tables = {}
-        for method, target in (("nuts", "80"), ("quick", "")):
-            options = "-o", folder / method, "--method", method, "--jobs", 1
-            cost = command_cost("analyze", folder / "screen.parquet", *options)
-            tables[method] = pl.read_csv(folder / method / "matrices.csv", infer_schema_length=None)
-            report(
-                f"{len(tables[method]):,} matrices by {method}, yardsticks", cost.yardsticks, target
+        for method, target in (("auto", "8"), ("nuts", ""), ("quick", "")):
+            options = "--method", method, "--jobs", 1
+            command_cost("analyze", folder / "one.csv", "-o", folder / "0", *options)  # Compiles.
+            cost = command_cost(
+                "analyze", folder / "screen.parquet", "-o", folder / method, *options
             )
-    full, quick = tables.values()
-    report("R-hat 1.05 and ESS 400", ((full["rhat"] <= 1.05) & (full["ess"] >= 400)).mean(), "0.99")
-    gap = (quick["synergy"] - full["synergy"]).abs()
-    for name, values in (
-        ("gap in synergy, points", gap),
-        ("gap in synergy, posterior sds", gap / full["synergy_well_sd"]),
-        ("relative gap in its sd", (quick["synergy_well_sd"] / full["synergy_well_sd"] - 1).abs()),
-    ):
-        shown = f"{values.median():.2f}, {values.quantile(0.99):.2f}"
-        report(f"quick: {name}: median, 99th percentile", shown)
-    report("quick: same call", (quick["call"] == full["call"]).mean())
+            tables[method] = pl.read_csv(folder / method / "matrices.csv", infer_schema_length=None)
+            shown = f"{cost.yardsticks:.1f} yardsticks, {cost.cpu_seconds:.1f} s"
+            report(f"{len(tables[method]):,} matrices by {method}", shown, target)
+    full = tables.pop("nuts")
+    report("nuts: R-hat 1.05 and ESS 400", (full["status"] == "ok").mean(), "0.99")
+    for method, table in tables.items():
+        report(f"{method} beside nuts", closeness(table, full), "95% of calls and of ends")
+
+
+def closeness(table, full):
+    """The same call among those that either gives one, and the further of an interval's ends."""
+    shares = []
+    for calls in (HITS, (*HITS, BORDERLINE, ADDITIVE)):
+        called = table["call"].is_in(calls) | full["call"].is_in(calls)
+        same = table["call"].eq_missing(full["call"]).filter(called)
+        shares.append(f"{same.sum()} of {len(same)}")
+    gaps = [(table[end] - full[end]).abs() for end in ("synergy_lower", "synergy_upper")]
+    gap = pl.DataFrame(gaps).max_horizontal()
+    in_full = (table["status"] != "approximate").sum()
+    return (
+        f"{in_full} of {len(table):,} in full; same call {shares[0]} hits, {shares[1]} but `none`; "
+        f"ends within 0.5 for {(gap <= 0.5).mean():.1%}, 95% within {gap.quantile(0.95):.2f}"
+    )
+
+
+def other_screens():
+    """Parts of screens that the short chains were not tuned to, with a new seed for a baseline."""
+    yale, almanac, cacace = (
+        pl.read_parquet(DATA / f"screens/{name}.parquet")
+        for name in ("yale_pdac", "almanac_786-0", "cacace_antibiotics")
+    )
+    screens = {
+        "Yale, PL45": yale.filter(sample="PL45"),
+        "ALMANAC, 786-0": among_some_drugs(almanac, 36),
+        "Cacace": among_some_drugs(cacace.filter(sample=cacace["sample"].min()), 24),
+    }
+    for name, wells in screens.items():
+        with tempfile.TemporaryDirectory() as folder:
+            run = partial(analyze, wells, checkpoint=Path(folder, "fits"), jobs=1)
+            full = run(method="nuts").matrices
+            report(f"{name}: the default", closeness(run().matrices, full), "95% and 95%")
+            report("nuts with another seed", closeness(run(method="nuts", seed=1).matrices, full))
+
+
+def among_some_drugs(wells, count):
+    drugs = pl.concat([wells["drug1"], wells["drug2"]]).drop_nulls().unique().sort()
+    chosen = drugs.sample(count, seed=0).implode()
+    return wells.filter(pl.all_horizontal(pl.col("drug1", "drug2").is_in(chosen).fill_null(True)))
 
 
 NULLS = (
@@ -134,7 +171,7 @@ def described(scenario):
 
 def no_interaction(count=500, scenarios=NULLS):
     for seed, scenario in enumerate(scenarios):
-        table = measured(simulate(scenario, count, seed)[0], method="quick").matrices
+        table = measured(simulate(scenario, count, seed)[0]).matrices
         excluded = ((table["synergy_lower"] > 0) | (table["synergy_upper"] < 0)).sum()
         shown = f"{excluded}, {table['call'].is_in(HITS).sum()}"
         report(f"{count} null, {described(scenario)}: exclude 0, called", shown, "35, 5")
@@ -181,7 +218,7 @@ def held_out_repeats(count=1000):
     pairs = pairs.group_by(MATRIX).agg(pl.col("bio_replicate").n_unique()).filter(bio_replicate=2)
     chosen = pairs.sort(MATRIX).sample(count, seed=0)
     wells = pl.concat([wells.join(chosen, MATRIX, how="semi"), wells.filter(dose2=0)])
-    halves = (measured(wells.filter(bio_replicate=n), method="quick") for n in (1, 2))
+    halves = (measured(wells.filter(bio_replicate=n)) for n in (1, 2))
     report("Cacace: biological replicates within the intervals", agreement(*halves), "0.88 to 0.98")
 
 
@@ -226,6 +263,7 @@ def classical_speed():
 BENCHMARKS = [
     against_reference,
     real_screen,
+    other_screens,
     no_interaction,
     planted_effects,
     held_out_repeats,

@@ -17,12 +17,12 @@ DEAD_PLATE = "CD049CP48786O"
 
 
 def false_calls(count=100):
-    options = {"scale": "fraction-viability", "method": "quick"}
+    options = {"scale": "fraction-viability"}
     for seed, (kind, runs) in enumerate(product(("sham", "baseline", "stimulant"), (1, 3)), 200):
         wells = simulate(Scenario("6x6", 5, kind=kind, runs=runs), count, seed)[0]
         together = len(measured(wells, **options).hits)
         some = wells.partition_by("sample")[: count // 2]
-        alone = sum(len(measured(one, **options).hits) for one in some)
+        alone = sum(len(measured(one, method="quick", **options).hits) for one in some)
         shown = f"{together} of {count}, {alone} of {len(some)}"
         report(f"{kind}, {runs} runs: called in one screen, and one by one", shown, "1%")
 
@@ -62,9 +62,9 @@ def compared(scenario, count, seed, **options):
 
 def power(count=1000, seed=300):
     for design in ("4x4", "6x6"):
-        for offset, method in ((0, "nuts"), (5, "quick")):
+        for offset in (0, 5):
             scenario = Scenario(design, 5, offset=offset, effect=30, planted=0.2)
-            shown = compared(scenario, count, seed, method=method)
+            shown = compared(scenario, count, seed)
             report(
                 f"{described(scenario)}: power, ours and Bliss's; false share", shown, "within 0.03"
             )
@@ -121,7 +121,7 @@ def almanacs_dead_plate():
     pair = pl.concat_list("drug1", "drug2").list.sort().alias("pair")
     on_it = wells.filter(plate=DEAD_PLATE).select(pair).unique()
     for kept in ((), [DEAD_PLATE]):
-        found = analyze(wells, keep_plates=kept, method="quick", jobs=1)
+        found = analyze(wells, keep_plates=kept, jobs=1)
         hits = found.hits.filter(call="synergistic").select(pair).join(on_it, "pair")
         passed = found.quality.plates.filter(plate=DEAD_PLATE)["passed"].item()
         shown = f"{len(hits)}; passed {passed}, a suspect {DEAD_PLATE in found.suspects['name']}"

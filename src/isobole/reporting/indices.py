@@ -7,9 +7,9 @@ from isobole.reporting.blocks import FITTED, Chart, Column, Spec, each, ref
 from isobole.reporting.style import INK, MUTED, TEAL, axis, dots, figure, line, rounded
 from isobole.screen.indices import with_interval
 from isobole.screen.synergies import Synergies
-from isobole.synergy.classical import sentences
 from isobole.synergy.indices.combination import HEADLINE_EFFECTS
 from isobole.synergy.indices.tables import CHECKERBOARD, CONSTANT_RATIO, Indices
+from isobole.synergy.texts import sentences
 from isobole.wells.frames import joined
 from isobole.wells.typed import Units, as_typed
 

@@ -32,8 +32,8 @@ from isobole.synergy.calls import (
     NOT_TESTED,
     SYNERGISTIC,
 )
-from isobole.synergy.classical import sentences
 from isobole.synergy.tables import APPROXIMATE, FAILED, NOT_CONVERGED
+from isobole.synergy.texts import sentences
 from isobole.wells.direction import has_ceiling
 from isobole.wells.frames import joined
 from isobole.wells.typed import as_typed

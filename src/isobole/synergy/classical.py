@@ -7,6 +7,7 @@ import polars as pl
 
 from isobole.synergy.curve_kernels import fit_curves
 from isobole.synergy.curves import Curve, loewe
+from isobole.synergy.texts import sentences
 from isobole.wells.frames import joined
 from isobole.wells.levels import LEVEL_RATIO
 from isobole.wells.matrices import Matrices, offsets
@@ -259,11 +260,6 @@ def _matrix_scores(grouped: Matrices, runs: pl.DataFrame, curves: pl.DataFrame) 
     )
     notes = sentences(_reasons(grouped.slots))
     return table.select("matrix", "viability", *SCORES, *for_each_drug, score_note=notes)
-
-
-def sentences(parts: list[pl.Expr]) -> pl.Expr:
-    """Those of `parts` that are not null, as one text."""
-    return pl.concat_str(parts, separator=" ", ignore_nulls=True).replace("", None)
 
 
 def _reasons(slots: list[int]) -> list[pl.Expr]:

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import polars as pl
 
 from isobole.numerics.robust import MAD_TO_SD
+from isobole.wells.frames import joined
 from isobole.wells.matrices import Matrices
 
 SINGLE_AGENT, PLATE, BATCH = "single agent", "plate", "batch"
 
 _PASSES = 8
+_CELLS_A_PIECE = 50_000
 _FEWEST_MATRICES = 3
 _FEWEST_OWNERS = 6  # So many drugs, plates or batches show how large such errors usually are.
 _MANY_MATRICES, _MANY_IF_MEASURED_ONCE = 10, 4  # So many show an unusual error by themselves.
@@ -49,32 +51,50 @@ def estimate_shared_errors(
     parts: pl.DataFrame, sound: pl.DataFrame, grouped: Matrices, wells: pl.DataFrame, least: float
 ) -> SharedErrors:
     """Fit them all at once to the `sound` matrices, by median polish. A suspect is `least` off."""
-    cells = parts.with_row_index("cell")
-    links, sources = _links(cells.join(sound, "matrix", "semi"), grouped, wells)
-    if not (sources["matrices"] >= _FEWEST_MATRICES).any():
+    numbered = parts.with_row_index("cell")
+    pieces, sources = _in_pieces(numbered, sound, grouped, wells)
+    if not pieces or not (sources["matrices"] >= _FEWEST_MATRICES).any():
         return no_shared_errors(parts)
-    links = links.with_columns(
-        cells.select("matrix", "synergy", place=_PLACE.rank("dense"))[links["cell"]]
-    )
     sources = sources.with_columns(shift=0.0)
     for step in range(_PASSES):
         # Two or three sources may each claim a cell's whole excess, so each takes half a step.
-        found = _estimated(_evidence(links, sources), sources)
+        found = _estimated(pl.concat(_medians(links, sources) for links in pieces), sources)
         pace = 0.5 if step < _PASSES - 1 else 0.0
         sources = found.with_columns(
             shift=pl.col("shift") + pace * (pl.col("best") - pl.col("shift"))
         )
-    links = links.with_columns(sources.select("shift", "shift_sd")[links["source"]])
-    variance = pl.col("shift_sd") ** 2 + (_UNEVEN * pl.col("shift")) ** 2
-    sums = links.group_by("cell").agg(pl.col("shift").sum(), variance.sum().sqrt())
-    shifted = cells.join(sums, "cell", "left", maintain_order="left").drop("cell")
     size = pl.col("shift").abs()
     suspects = sources.filter(size >= least, size >= _CLEAR * pl.col("shift_sd"), size > 0)
+    variance = pl.col("shift_sd") ** 2 + (_UNEVEN * pl.col("shift")) ** 2
+    sums, blamed = [], []
+    for piece in pieces:
+        links = piece.with_columns(sources.select("shift", "shift_sd")[piece["source"]])
+        sums.append(links.group_by("cell").agg(pl.col("shift").sum(), variance.sum().sqrt()))
+        blamed.append(_blamed(links, suspects, least))
+    shifted = joined(numbered, "cell", [pl.concat(sums)]).drop("cell")
     return SharedErrors(
         shifted.with_columns(pl.col("shift", "shift_sd").fill_null(0)),
         suspects.sort(size, *_NAMES, descending=True).select(*_NAMES, "matrices", "^shift.*$"),
-        _blamed(links, suspects, parts, least),
+        pl.concat(blamed),
     )
+
+
+def _in_pieces(
+    cells: pl.DataFrame, sound: pl.DataFrame, grouped: Matrices, wells: pl.DataFrame
+) -> tuple[list[pl.DataFrame], pl.DataFrame]:
+    """The links of a few samples at a time, to save memory, and all sources. None spans samples."""
+    sizes = cells.group_by("matrix").len().join(sound.select("matrix", "sample"), "matrix")
+    samples = sizes.group_by("sample").agg("matrix", pl.col("len").sum()).sort("sample")
+    samples = samples.with_columns(piece=pl.col("len").cum_sum() // _CELLS_A_PIECE)
+    pieces, sources = [], []
+    for piece in samples.partition_by("piece"):
+        own = cells.join(piece.select("matrix").explode("matrix"), "matrix", "semi")
+        links, found = _links(own, grouped, wells)
+        own = own.select("cell", "matrix", "synergy", place=_PLACE.rank("dense"))
+        numbered_on = pl.col("source") + sum(map(len, sources))
+        pieces.append(joined(links.with_columns(numbered_on), "cell", [own]))
+        sources.append(found.with_columns(numbered_on))
+    return pieces, pl.concat(sources) if sources else pl.DataFrame()
 
 
 def _links(
@@ -100,7 +120,7 @@ def _links(
         for n in (1, 2)
     ]
     if "plate" in wells.columns:
-        mixed = grouped.combinations
+        mixed = grouped.combinations.join(cells, "run", "semi")
         plates = mixed.with_columns(name=wells["plate"].gather(mixed["row"]))
         plates = plates.group_by("run", dose1="level1", dose2="level2").agg(pl.col("name").min())
         on_plates = cells.join(plates, ["run", "dose1", "dose2"])
@@ -114,34 +134,35 @@ def _links(
     return links.sort("cell", "source"), sources
 
 
-def _evidence(links: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
-    """`source, value` for each of its matrices: the excess that nothing else explains.
+def _medians(links: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
+    """Over each `source`'s matrices, the `median` excess that nothing else explains, and its `gap`.
 
     What a matrix also shows in runs that do not depend on the source is no error of that source.
     """
-    left, shift = pl.col("left"), pl.col("shift")
+    left, shift, value = pl.col("left"), pl.col("shift"), pl.col("value")
     table = links.with_columns(shift=sources["shift"].gather(links["source"]))
     table = table.with_columns(left=pl.col("synergy") - shift.sum().over("cell"))
-    runs = table.unique("cell", keep="first", maintain_order=True).group_by("place")
-    table = table.join(runs.agg(total=left.sum(), runs=pl.len()), "place", maintain_order="left")
-    others = pl.col("runs") - pl.len().over("place", "source")
-    elsewhere = pl.when(others > 0).then(
-        (pl.col("total") - left.sum().over("place", "source")) / others
-    )
+    runs = table.unique("cell", keep="first", maintain_order=True)
+    elsewhere: pl.Expr = pl.lit(0.0)
+    if runs["place"].max() != len(runs):  # Some combination was measured in several runs.
+        runs = runs.group_by("place").agg(total=left.sum(), runs=pl.len())
+        table = table.join(runs, "place", maintain_order="left")
+        others = pl.col("runs") - pl.len().over("place", "source")
+        total = pl.col("total") - left.sum().over("place", "source")
+        elsewhere = pl.when(others > 0).then(total / others)
     means = table.with_columns(value=left + shift, elsewhere=elsewhere).group_by("source", "matrix")
-    value = pl.col("value")
-    return means.agg(value.mean(), pl.col("elsewhere").mean().fill_null(0)).select(
-        "source", value=value - _within(pl.col("elsewhere"), value)
+    return (
+        means.agg(value.mean(), pl.col("elsewhere").mean().fill_null(0))
+        .with_columns(value - _within(pl.col("elsewhere"), value))
+        .group_by("source")
+        .agg(median=_broad_median(value), gap=(value - value.median()).abs().median())
     )
 
 
-def _estimated(evidence: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
+def _estimated(medians: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
     """The sources, each with the `best` estimate of its shift, and `shift_sd`."""
-    value, count, median = pl.col("value"), pl.col("matrices"), pl.col("median")
-    found = evidence.group_by("source").agg(
-        median=_broad_median(value), gap=(value - value.median()).abs().median()
-    )
-    table = sources.drop("median", "gap", strict=False).join(found, "source", maintain_order="left")
+    count, median = pl.col("matrices"), pl.col("median")
+    table = joined(sources.drop("median", "gap", strict=False), "source", [medians])
     known = count >= _FEWEST_MATRICES
     gap = (pl.col("gap") * count / (count - 1.2)).filter(known).median()  # Medians hug few values.
     scatter = (MAD_TO_SD * gap).clip(lower_bound=_LEAST_SCATTER).over("kind")
@@ -193,15 +214,13 @@ def suspect_name() -> pl.Expr:
     return alone.otherwise(pl.format("{} {}", "kind", "name"))
 
 
-def _blamed(
-    links: pl.DataFrame, suspects: pl.DataFrame, parts: pl.DataFrame, least: float
-) -> pl.DataFrame:
+def _blamed(links: pl.DataFrame, suspects: pl.DataFrame, least: float) -> pl.DataFrame:
     named = suspects.select("source", suspect=suspect_name())
     return (
         links.join(named, "source")
         .group_by("matrix", "suspect")
         .agg(pl.col("shift").sum().abs())
-        .join(parts.group_by("matrix").len(), "matrix")
+        .join(links.group_by("matrix").agg(len=pl.col("cell").n_unique()), "matrix")
         .filter(pl.col("shift") >= least * pl.col("len"))
         .sort("shift", "suspect")
         .group_by("matrix")

@@ -7,9 +7,10 @@ import polars as pl
 
 from isobole.synergy import calls, intervals
 from isobole.synergy.between_runs import RunVariation
-from isobole.synergy.classical import SCORES, Scores, range_of, sentences
+from isobole.synergy.classical import SCORES, Scores, range_of
 from isobole.synergy.sampling import GOOD_ESS, GOOD_RHAT
 from isobole.synergy.screen import ScreenFits
+from isobole.synergy.texts import sentences
 from isobole.synergy.uncertainty import Errors, estimate_errors
 from isobole.wells.direction import has_ceiling
 from isobole.wells.frames import joined

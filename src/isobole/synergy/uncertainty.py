@@ -34,7 +34,7 @@ def estimate_errors(
     """A `given` variation between runs is not estimated, and at 0 neither are shared errors."""
     shared = no_shared_errors(fits.parts)
     if given is None or given.sd > 0:
-        tested = matrices.filter("tested")
+        tested = matrices.select("matrix", "sample", "tested").filter("tested")
         shared = estimate_shared_errors(fits.parts, tested, grouped, wells, least)
     fits = replace(fits, parts=shared.parts)
     described = matrices.select("matrix", "tested", "share", "first", "second", design="wells")

@@ -10,6 +10,7 @@ from isobole.synergy.indices.cells import MIXED
 from isobole.synergy.indices.estimates import Estimate
 from isobole.synergy.indices.fits import ABOVE, BELOW, Fits, finite, with_bounds
 from isobole.synergy.indices.lines import FEWEST_DOSES, RAY
+from isobole.synergy.texts import sentences
 
 HEADLINE_EFFECTS = (50, 75, 90)
 
@@ -151,6 +152,6 @@ def headlines(fits: Fits, names: pl.DataFrame, effects: pl.DataFrame) -> pl.Data
         .then(pl.lit(_TOO_FEW))
         .when(~pl.col("matrix").is_in(main["matrix"].implode()))
         .then(pl.lit(f"It needs {FEWEST_DOSES} mixtures in which both doses rise together."))
-        .otherwise(pl.concat_str("^note.*$", separator=" ", ignore_nulls=True).replace("", None))
+        .otherwise(sentences([pl.col("^note.*$")]))
     )
     return table.with_columns(ci_note=note).drop("^note.*$")

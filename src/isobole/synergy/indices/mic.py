@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from isobole.synergy.classical import sentences
 from isobole.synergy.indices.cells import MIXED
 from isobole.synergy.indices.fits import ABOVE, BELOW, Fits
+from isobole.synergy.texts import sentences
 from isobole.wells.frames import joined
 from isobole.wells.typed import Units, as_typed
 

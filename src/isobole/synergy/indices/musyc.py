@@ -7,9 +7,9 @@ import polars as pl
 
 from isobole.numerics.arrays import Floats
 from isobole.numerics.random import stream
-from isobole.synergy.classical import sentences
 from isobole.synergy.indices.fits import Fits
 from isobole.synergy.indices.musyc_kernels import LOG_ALPHA, SIZE, STATES, log_likelihoods
+from isobole.synergy.texts import sentences
 
 NAMES = ("musyc_beta", "musyc_log_alpha12", "musyc_log_alpha21")
 COLUMNS = [name + end for name in NAMES for end in ("", "_lower", "_upper")]

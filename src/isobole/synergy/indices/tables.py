@@ -12,6 +12,7 @@ from isobole.synergy.indices.cells import MatrixCells
 from isobole.synergy.indices.fits import Fits
 from isobole.synergy.indices.lines import rays, rows_and_columns
 from isobole.synergy.indices.shifts import ic50_shifts
+from isobole.synergy.texts import sharing_texts
 from isobole.wells.frames import joined
 from isobole.wells.matrices import Matrices
 from isobole.wells.typed import Units
@@ -94,11 +95,12 @@ def _of_chunk(
         combination.headlines(fits, names, effects),
         fics,
     ]
-    indices = Indices(
+    tables = (
         joined(names.select("matrix"), "matrix", parts),
         effects.select("matrix", "ray", "effect", "^(dose|alone)[12]$", *_INDICES),
         mixtures.select("matrix", "^dose.$", "effect", *_INDICES),
         median_effect.median_effects(lines, effects),
         shifts,
     )
+    indices = Indices(*map(sharing_texts, tables))
     return indices, musyc.grids_for_musyc(fits) if with_musyc else []

@@ -3,10 +3,10 @@
 import polars as pl
 
 from isobole.synergy import calls
-from isobole.synergy.classical import sentences
 from isobole.synergy.intervals import Z95
 from isobole.synergy.regions import REFERENCES, WHOLE
 from isobole.synergy.tables import OK, SCORES_ONLY, Rules
+from isobole.synergy.texts import sentences
 
 _NO_PAIRS = "Its three pairs were not all measured at its doses, so it has no emergent part."
 _OUTSIDE = "None of its mixtures lies within the doses measured alone, so it gets no call."

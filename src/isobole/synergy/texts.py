@@ -1,0 +1,17 @@
+"""The notes that go with a table's rows."""
+
+import polars as pl
+
+
+def sentences(parts: list[pl.Expr]) -> pl.Expr:
+    """Those of `parts` that are not null, as one text."""
+    return pl.concat_str(parts, separator=" ", ignore_nulls=True).replace("", None)
+
+
+def sharing_texts(table: pl.DataFrame) -> pl.DataFrame:
+    """Rows with the same note point to one copy of it, since a large screen has millions."""
+    notes = []
+    for note in table.select("^.*note$"):
+        copies = pl.Series(note.name, note.drop_nulls().unique().sort().to_list(), pl.String)
+        notes.append(copies.gather(note.rank("dense") - 1))
+    return table.with_columns(notes)

@@ -92,10 +92,10 @@ def real_screen():
             command_cost("analyze", folder / "one.csv", "-o", folder / str(n)) for n in range(4)
         ]
         report("one matrix through the command, seconds", min(c.cpu_seconds for c in ones), "2")
-        tables = {}
+        command_cost("analyze", folder / "one.csv", "-o", folder / "0", "--method", "quick")
+        tables = {}  # With the short chains' kernel now compiled too.
         for method, target in (("auto", "8"), ("nuts", ""), ("quick", "")):
             options = "--method", method, "--jobs", 1
-            command_cost("analyze", folder / "one.csv", "-o", folder / "0", *options)  # Compiles.
             cost = command_cost(
                 "analyze", folder / "screen.parquet", "-o", folder / method, *options
             )

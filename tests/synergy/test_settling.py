@@ -62,6 +62,15 @@ def test_short_chains_that_fall_short_give_way_to_full_sampling(screen, kept, mo
     assert set(analyze(screen, **kept).matrices["status"]) == {"ok"}
 
 
+def test_the_few_repeats_that_set_the_variation_between_runs_are_sampled_in_full(
+    screen, matrix, kept
+):
+    again = matrix(noise=0.02, seed=999, doses=(0.5, 1.5, 4.5), sample="S051", block="again")
+    table = analyze(pl.concat([screen, again], how="diagonal"), **kept).matrices
+    assert table["sample"].is_sorted()
+    assert table[50:53, "status"].to_list() == ["approximate", "ok", "approximate"]
+
+
 def test_a_small_screen_is_sampled_in_full(screen, kept):
     few = screen.filter(pl.col("sample") < "S008")
     assert set(analyze(few, **kept).matrices["status"]) == {"ok"}

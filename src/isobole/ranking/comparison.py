@@ -4,10 +4,10 @@ from itertools import combinations
 
 import numpy as np
 import polars as pl
-import scipy  # Its parts load on first use, and `stats` is slow to.
 from scipy import special
 
 from isobole.numerics.arrays import Floats
+from isobole.numerics.discoveries import adjusted_for_discoveries
 
 _FEWEST_TO_POOL, _FEWEST_FOR_TREND = 3, 30
 _FEWEST_FOR_OWN_VARIANCE = 3
@@ -20,16 +20,14 @@ def compare_groups(values: pl.DataFrame, pair: list[str], fdr: float) -> pl.Data
     groups = values["group"].unique().sort()
     table = pl.concat(_contrast(values, pair, *two) for two in combinations(groups, 2))
     p = table["p_value"]
-    q = p.clone().scatter(p.is_not_null().arg_true(), _adjusted(p.drop_nulls().to_numpy()))
+    q = p.clone().scatter(
+        p.is_not_null().arg_true(), adjusted_for_discoveries(p.drop_nulls().to_numpy())
+    )
     table = table.with_columns(q_value=q, differs=q <= fdr)
     first = [*pair, "group1", "group2", "difference", "lower", "upper", "q_value", "differs"]
     return table.select(*first, pl.exclude(first)).sort(
         pl.col("p_value").round_sig_figs(9), *pair, "group1", "group2", nulls_last=True
     )
-
-
-def _adjusted(p: Floats) -> Floats:
-    return scipy.stats.false_discovery_control(p) if len(p) else p
 
 
 def _contrast(values: pl.DataFrame, pair: list[str], first: str, second: str) -> pl.DataFrame:

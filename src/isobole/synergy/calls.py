@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-import scipy  # Its parts load on first use, and `stats` is slow to.
 from scipy.special import ndtr
 
 from isobole.numerics.arrays import Floats
+from isobole.numerics.discoveries import adjusted_for_discoveries
 from isobole.synergy.intervals import IS_WHOLE, PLACE, members
 from isobole.synergy.regions import FEWEST_FOR_MEDIAN, REFERENCES
 
@@ -45,7 +45,8 @@ def references(chosen: str, *, has_bliss: bool) -> dict[str, pl.Expr]:
     return {"first": single[chosen], "second": single[chosen]}
 
 
-def _of(slot: str, end: str = "") -> pl.Expr:
+def of_reference(slot: str, end: str = "") -> pl.Expr:
+    """Each row's value from the column of the reference that `slot` names."""
     return pl.coalesce(pl.when(pl.col(slot) == name).then(name + end) for name in REFERENCES)
 
 
@@ -58,8 +59,10 @@ def weigh(regions: pl.DataFrame, slots: tuple[str, ...], side: str, least: float
     """
     sizes, scores = [], []
     for slot in slots:
-        own, left = (_SIDES[side] * e for e in (_of(slot), _of(slot) - pl.col("shift")))
-        sd = _of(slot, "_sd")
+        own, left = (
+            _SIDES[side] * e for e in (of_reference(slot), of_reference(slot) - pl.col("shift"))
+        )
+        sd = of_reference(slot, "_sd")
         sizes += [own, left]
         scores += [own / sd, left / (sd**2 + pl.col("extra_variance")).sqrt()]
     size, z = pl.col("size"), pl.col("z")
@@ -113,7 +116,7 @@ def _q_values(tests: pl.DataFrame, fdr: float) -> Floats:
     for share in (_LOCAL_SHARE, 1 - _LOCAL_SHARE):
         whole = pl.col("p_whole") / pl.when(pl.col("searched") > 0).then(1 - share).otherwise(1)
         p = tests.select(pl.min_horizontal(whole, pl.col("p_windows") / share, 1)).to_series()
-        found.append(scipy.stats.false_discovery_control(p) if len(p) > 1 else p.to_numpy())
+        found.append(adjusted_for_discoveries(p.to_numpy()))
     if len(tests) < _MANY_TESTS:
         return found[0]
     # Storey's share of matrices with no effect: they lean against a side as often as towards it.
@@ -255,17 +258,21 @@ def confirmations(
             .agg(pl.col("shift").mean(), synergy=excess)
         )
         excesses = (
-            _SIDES[side] * (pl.col("synergy") + _of(slot) - pl.col("bliss") - shift)
+            _SIDES[side] * (pl.col("synergy") + of_reference(slot) - pl.col("bliss") - shift)
             for slot in _SLOTS
             for shift in (0, pl.col("shift"))
         )
         least = pl.when(IS_WHOLE).then(1).otherwise(_LOCAL_EFFECT) * min_effect / 2
         runs = own.join(regions.drop("shift"), PLACE)
         shown.append(runs.select("matrix", "run", shows=pl.min_horizontal(excesses) >= least))
-    shows = pl.col("shows")
+    each = pl.concat(shown).group_by("matrix", "run").agg(pl.col("shows").all())
+    return each.group_by("matrix").agg(evidence=confirmed_by(pl.col("shows")))
+
+
+def confirmed_by(shows: pl.Expr) -> pl.Expr:
+    """A hit's `evidence`, from whether each of its runs `shows` it."""
     confirmed = pl.when(shows.sum() >= 2, shows.mean() > 0.5).then(pl.lit("confirmed"))
-    each = pl.concat(shown).group_by("matrix", "run").agg(shows.all())
-    return each.group_by("matrix").agg(evidence=confirmed.otherwise(pl.lit("unconfirmed")))
+    return confirmed.otherwise(pl.lit("unconfirmed"))
 
 
 def promiscuous_drugs(tested: pl.DataFrame, min_effect: float) -> pl.DataFrame:

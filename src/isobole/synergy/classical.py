@@ -7,7 +7,7 @@ import polars as pl
 
 from isobole.synergy.curve_kernels import fit_curves
 from isobole.synergy.curves import Curve, loewe
-from isobole.synergy.texts import sentences
+from isobole.synergy.texts import ABOVE, BELOW, sentences
 from isobole.wells.frames import joined
 from isobole.wells.levels import LEVEL_RATIO
 from isobole.wells.matrices import Matrices, offsets
@@ -228,10 +228,10 @@ def _run_scores(cells: pl.DataFrame) -> pl.DataFrame:
 
 def range_of(log_dose: pl.Expr, low: pl.Expr, high: pl.Expr, name: str) -> list[pl.Expr]:
     """A potency as a dose, or as `name`_range if it lies outside the tested log10 doses."""
-    side = pl.when(log_dose > high).then(pl.lit("above the top dose"))
+    side = pl.when(log_dose > high).then(pl.lit(ABOVE))
     return [
         pl.when(log_dose.is_between(low, high)).then(10**log_dose).alias(name),
-        side.when(log_dose < low).then(pl.lit("below the lowest dose")).alias(f"{name}_range"),
+        side.when(log_dose < low).then(pl.lit(BELOW)).alias(f"{name}_range"),
     ]
 
 

@@ -76,8 +76,9 @@ class Posterior:
         ]
         if not all(d.ndim == 1 and d.size and (np.isfinite(d) & (d > 0)).all() for d in wanted):
             raise InputError("Give each drug a list of doses above 0.")
-        stack = Stack.of(self._stack.members, [(first, second)])
-        return Surface(first, second, stack.viability[0], stack.expected[0])
+        (levels1, at1), (levels2, at2) = (np.unique(own, return_inverse=True) for own in wanted)
+        stack, at = Stack.of(self._stack.members, [(levels1, levels2)]), np.ix_(at1, at2)
+        return Surface(first, second, stack.viability[0][at], stack.expected[0][at])
 
     def single_agent(self, drug: int, doses: Floats) -> Floats:
         """Draws of the viability under drug 1 or 2 alone: (doses, draws)."""

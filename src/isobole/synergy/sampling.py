@@ -1,6 +1,5 @@
 """How long the chains of a matrix run: until they agree on `synergy`, and know it well enough."""
 
-import math
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -21,6 +20,7 @@ MOST_DOSES = 48
 GOOD_RHAT, GOOD_ESS = 1.05, 400
 
 _MOST_DIVERGENT = 0.05
+_NEARLY = 0.75
 _NUMBERS_A_STACK = 150_000  # In one of its arrays. More would not stay in the processor's cache.
 
 
@@ -30,8 +30,12 @@ class Plan(NamedTuple):
     efforts: tuple[Effort, ...]
     rhat: float = GOOD_RHAT
     ess: float = GOOD_ESS
-    error: float = math.inf
-    """The Monte Carlo error of `synergy`, in points, that chains run on for if they may."""
+    precision: float = 0.0
+    """If they may, chains run on to an effective sample size of this times `synergy`'s sd cubed.
+
+    Its square would even out the error of the mean. The cube allows for the error of the sd too,
+    which counts for more as the wells make up more of the interval.
+    """
     is_short: bool = False
     """Short chains take trajectories of one length, and their fits count as approximate."""
 
@@ -48,14 +52,14 @@ class Plan(NamedTuple):
 
 QUICK = Plan(
     (
-        Effort((14, 40, 6), 64, 0.8, 3, stretches=5),
+        Effort((14, 40, 6), 64, 0.8, 3, stretches=9),
         Effort((20, 30, 50, 10), 64, 0.85, 4, stretches=5),
     ),
     rhat=1.1,
     ess=40,
     is_short=True,
 )
-SHORT = QUICK._replace(error=0.13)
+SHORT = QUICK._replace(precision=40.0)
 USUAL = Plan(
     (
         Effort((20, 30, 40, 50, 20), 300, 0.85, 5, stretches=8),
@@ -160,10 +164,12 @@ def _judged(
     """Whether each fit is good, and the stretch to which its chains should run on, or else 0."""
     divergent = np.array([np.mean([fit.divergences for fit in m.fits]) for m in stack.members])
     is_smooth = divergent <= _MOST_DIVERGENT * stack.synergy.shape[1]
-    wanted = np.maximum(stack.synergy.var(axis=1) / plan.error**2, plan.ess)
-    is_good = is_smooth & (rhat <= plan.rhat) & (ess >= (wanted if stretch < longest else plan.ess))
+    wanted = np.maximum(plan.precision * stack.synergy.std(axis=1) ** 3, plan.ess)
+    # Chains that have run on once are not sent back for a small shortfall.
+    least = np.maximum(wanted * (1 if stretch == 1 else _NEARLY * (stretch < longest)), plan.ess)
+    is_good = is_smooth & (rhat <= plan.rhat) & (ess >= least)
     # Running on beats starting again, if it can be expected to get there.
     goes_on = ~is_good & is_smooth & (ess * longest / stretch >= plan.ess) & (stretch < longest)
     # Short chains cost less to run than to judge often.
-    enough = np.clip(np.floor(stretch * wanted / ess) * plan.is_short, stretch + 1, longest)
+    enough = np.clip(np.round(stretch * wanted / ess) * plan.is_short, stretch + 1, longest)
     return is_good, np.where(goes_on, enough, 0).astype(int)

@@ -82,6 +82,8 @@ class Fitter:
 
     def fit(self, matrices: list[int], plan: Plan, description: str = "Fitting matrices") -> None:
         """Fit those of `matrices` that the store does not hold already."""
+        if not matrices:
+            return
         store, keys, sizes = self._store, self._keys, {}
         for matrix in matrices:
             experiment = self._experiments.build(matrix)[0]
@@ -96,8 +98,12 @@ class Fitter:
             store.add((keys[matrix], fit) for matrix, fit in batch if isinstance(fit, list))
             self._failures |= {matrix: fit for matrix, fit in batch if isinstance(fit, str)}
 
+    def repeated(self, matrices: list[int]) -> list[int]:
+        return [matrix for matrix in matrices if len(self._experiments.runs_of(matrix)) > 1]
+
     def fits(self) -> ScreenFits:
-        return _collected(self._experiments, self._store, self._keys, dict(self._failures))
+        keys = dict(sorted(self._keys.items()))
+        return _collected(self._experiments, self._store, keys, dict(self._failures))
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from isobole.synergy.tables import Judged
 
 _FEWEST_MATRICES = 100  # Fewer take only seconds, and would pass chance errors on to each other.
 _MOST_TO_RUN_ON = 20_000
+_FEW_REPEATS = 30
 _MARGIN = 3.0  # Monte Carlo errors.
 
 
@@ -22,7 +23,12 @@ def settle(fitter: Fitter, matrices: list[int], judge: Callable[[ScreenFits], Ju
     if len(matrices) < _FEWEST_MATRICES:
         fitter.fit(matrices, USUAL)
         return judge(fitter.fits())
-    fitter.fit(matrices, SHORT if len(matrices) <= _MOST_TO_RUN_ON else QUICK)
+    # A few repeated matrices set the variation between runs, and so bear on every call.
+    repeated = fitter.repeated(matrices)
+    in_full = repeated if len(repeated) <= _FEW_REPEATS else []
+    fitter.fit(in_full, USUAL, "Fitting repeated matrices")
+    plan = SHORT if len(matrices) <= _MOST_TO_RUN_ON else QUICK
+    fitter.fit(sorted(set(matrices).difference(in_full)), plan)
     judged = judge(fitter.fits())
     wanted = sorted({*_poorly_fitted(judged), *_near_a_call(judged)})
     while wanted:
@@ -37,7 +43,7 @@ def settle(fitter: Fitter, matrices: list[int], judge: Callable[[ScreenFits], Ju
 
 def _poorly_fitted(judged: Judged) -> list[int]:
     is_good = (pl.col("rhat") <= SHORT.rhat) & (pl.col("ess") >= SHORT.ess)
-    return [*judged.fits.failures, *judged.matrices.filter(~is_good)["matrix"]]
+    return [*judged.fits.failures, *judged.matrices.filter("short", ~is_good)["matrix"]]
 
 
 def _near_a_call(judged: Judged) -> list[int]:

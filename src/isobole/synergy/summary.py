@@ -84,7 +84,7 @@ def summarise(sampled: Sampled, plan: Plan, *, bayes_factor: bool = False) -> li
     scored = sampled.stack
     draws = scored.synergy.shape[1]
     # The regions take fewer draws, since Loewe's equation is costly.
-    for_regions = 2 if plan.is_short else max(draws // _REGION_DRAWS, 1)
+    for_regions = max(draws // _REGION_DRAWS, 1) * (2 if plan.is_short else 1)
     for_whole = max(draws // _SHORT_DRAWS, 1) if plan.is_short else 1
     fewer = scored.thinned(for_regions)
     whole = fewer.at_all_doses() if for_whole == for_regions else scored.at_all_doses(for_whole)
@@ -227,7 +227,7 @@ def _cells(stack: Stack) -> Floats:
         for weights in (None, stack.readings[2])
     )
     runs = np.zeros(shape)
-    runs[:, 0, 0], runs[:, 1:, 1:] = 1, (stack.run_weights > 0).sum(axis=1)
+    runs[:, 1:, 1:] = (stack.run_weights > 0).sum(axis=1)
     doses1, doses2 = (np.insert(doses, 0, 0, axis=1) for doses in stack.doses)
     return _table(
         doses1[:, :, None],

@@ -1,11 +1,15 @@
-"""The notes that go with a table's rows."""
+"""The words and notes that go with a table's rows."""
+
+from collections.abc import Iterable
 
 import polars as pl
 
+ABOVE, BELOW = "above the top dose", "below the lowest dose"
 
-def sentences(parts: list[pl.Expr]) -> pl.Expr:
+
+def sentences(parts: Iterable[pl.Expr], separator: str = " ") -> pl.Expr:
     """Those of `parts` that are not null, as one text."""
-    return pl.concat_str(parts, separator=" ", ignore_nulls=True).replace("", None)
+    return pl.concat_str(parts, separator=separator, ignore_nulls=True).replace("", None)
 
 
 def sharing_texts(table: pl.DataFrame) -> pl.DataFrame:

@@ -1,16 +1,14 @@
 """Chou and Talalay's combination and dose-reduction indices."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import polars as pl
 
 from isobole.numerics.arrays import Floats, Integers
 from isobole.synergy.indices.cells import MIXED
 from isobole.synergy.indices.estimates import Estimate
-from isobole.synergy.indices.fits import ABOVE, BELOW, Fits, finite, with_bounds
+from isobole.synergy.indices.fits import Fits, finite, with_bounds
 from isobole.synergy.indices.lines import FEWEST_DOSES, RAY
-from isobole.synergy.texts import sentences
+from isobole.synergy.texts import ABOVE, BELOW, sentences
 
 HEADLINE_EFFECTS = (50, 75, 90)
 
@@ -39,15 +37,11 @@ def _indices(fits: Fits, rows: pl.DataFrame, shares: list[Estimate]) -> pl.DataF
 def _out_of_range(subjects: dict[str, pl.Expr]) -> pl.Expr:
     """Such as: above the top dose of A alone and of the mixture."""
 
-    def joined_by(word: str, parts: Iterable[pl.Expr]) -> pl.Expr:
-        return pl.concat_str(parts, separator=word, ignore_nulls=True).replace("", None)
-
     def on(sign: int) -> pl.Expr:
-        return joined_by(
-            " and of ", (pl.when(pl.col(s) == sign).then(n) for s, n in subjects.items())
-        )
+        found = (pl.when(pl.col(side) == sign).then(name) for side, name in subjects.items())
+        return sentences(found, " and of ")
 
-    return joined_by(", and ", [f"{ABOVE} of " + on(1), f"{BELOW} of " + on(-1)])
+    return sentences([f"{ABOVE} of " + on(1), f"{BELOW} of " + on(-1)], ", and ")
 
 
 _ALONE = {f"side{slot}": pl.format("{} alone", f"drug{slot}") for slot in (1, 2)}

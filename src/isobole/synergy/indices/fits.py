@@ -12,9 +12,8 @@ from isobole.synergy.indices.cells import LEVELS, Cells
 from isobole.synergy.indices.estimates import Estimate
 from isobole.synergy.indices.hill_kernels import SIZE, fit_lines
 from isobole.synergy.indices.lines import FEWEST_DOSES, RAY
+from isobole.synergy.texts import ABOVE, BELOW
 from isobole.wells.matrices import offsets
-
-ABOVE, BELOW = "above the top dose", "below the lowest dose"
 
 _ASSUMED_SD, _LEAST_SD = 0.05, 0.002
 _ASSUMED_DEGREES = 4

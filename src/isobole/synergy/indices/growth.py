@@ -6,6 +6,7 @@ import polars as pl
 from isobole.synergy.indices.cells import Cells, averaged
 from isobole.synergy.indices.fits import Fits, finite, side_text, with_bounds
 from isobole.synergy.indices.lines import FEWEST_DOSES, rows_and_columns
+from isobole.synergy.intervals import Z95
 from isobole.wells.frames import joined
 from isobole.wells.levels import with_levels
 
@@ -15,7 +16,6 @@ FEWEST_DOUBLINGS = 0.25
 
 _LEAST_RATIO = 1e-6  # To the count at dosing, as in the published code.
 _HALF = 0.75  # GR 0.5, as viability per doubling.
-_Z95 = 1.96
 
 
 def per_doubling() -> pl.Expr:
@@ -60,7 +60,7 @@ def _metrics(fits: Fits, names: pl.DataFrame, doubts: pl.DataFrame) -> pl.DataFr
     strongest = tops.sort("matrix", "viability").unique("matrix", keep="first", maintain_order=True)
     cells, curves = strongest["cell"], fits.curves(fits.lines["line"])
     doubt = names.join(doubts, "sample", "left", maintain_order="left")["doubt"].fill_null(0)
-    unsure = _Z95 * doubt.to_numpy()
+    unsure = Z95 * doubt.to_numpy()
 
     level = curves.top * _HALF
     gr50, side = curves.reaching(level), curves.side(level.value)

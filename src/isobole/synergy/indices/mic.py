@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from isobole.synergy.indices.cells import MIXED
-from isobole.synergy.indices.fits import ABOVE, BELOW, Fits
-from isobole.synergy.texts import sentences
+from isobole.synergy.indices.fits import Fits
+from isobole.synergy.texts import ABOVE, BELOW, sentences
 from isobole.wells.frames import joined
 from isobole.wells.typed import Units, as_typed
 

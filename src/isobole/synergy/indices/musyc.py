@@ -7,14 +7,15 @@ import polars as pl
 
 from isobole.numerics.arrays import Floats
 from isobole.numerics.random import stream
+from isobole.synergy.indices.cells import MIXED
 from isobole.synergy.indices.fits import Fits
+from isobole.synergy.indices.lines import FEWEST_DOSES
 from isobole.synergy.indices.musyc_kernels import LOG_ALPHA, SIZE, STATES, log_likelihoods
 from isobole.synergy.texts import sentences
 
 NAMES = ("musyc_beta", "musyc_log_alpha12", "musyc_log_alpha21")
 COLUMNS = [name + end for name in NAMES for end in ("", "_lower", "_upper")]
 
-_FEWEST_DOSES = 3
 _PARTICLES, _MOVES, _LAST_MOVES, _MOST_STAGES = 400, 6, 24, 60
 _WIDEST = {"musyc_beta": 1.0, "musyc_log_alpha12": 2.0, "musyc_log_alpha21": 2.0}
 """An interval wider than this says little more than the prior does."""
@@ -23,14 +24,13 @@ _WIDEST = {"musyc_beta": 1.0, "musyc_log_alpha12": 2.0, "musyc_log_alpha21": 2.0
 def grids_for_musyc(fits: Fits) -> list[pl.DataFrame]:
     """The cells of each matrix that crosses three doses of each drug, and has them alone."""
     first, second = pl.col("level1"), pl.col("level2")
-    mixed = (first > 0) & (second > 0)
     enough = [
-        ((dose > 0) & (other == 0)).sum().over("matrix") >= _FEWEST_DOSES
+        ((dose > 0) & (other == 0)).sum().over("matrix") >= FEWEST_DOSES
         for dose, other in ((first, second), (second, first))
     ]
     cells = fits.cells.with_columns(precision=1 / fits.variance).filter(*enough)
     for held in ("level1", "level2"):
-        cells = cells.filter(mixed.sum().over("matrix", held).max().over("matrix") >= _FEWEST_DOSES)
+        cells = cells.filter(MIXED.sum().over("matrix", held).max().over("matrix") >= FEWEST_DOSES)
     return cells.partition_by("matrix")
 
 
@@ -144,7 +144,7 @@ def musyc_table(names: pl.DataFrame, fitted: dict[int, list[float]]) -> pl.DataF
             .when(~vague)
             .then(pl.format("There is no sign that {} changes {}.", who, what))
         )
-    needs = f"MuSyC needs a grid of {_FEWEST_DOSES} doses of each drug, and as many of each alone."
+    needs = f"MuSyC needs a grid of {FEWEST_DOSES} doses of each drug, and as many of each alone."
     table = names.join(found, "matrix", "left", maintain_order="left")
     table = table.with_columns(*values, musyc_note=sentences(said).fill_null(needs))
     return table.select("matrix", *COLUMNS, "musyc_note")

@@ -65,16 +65,11 @@ def _called(tested: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     called = calls.call_matrices(regions, rules.limits).select("call", "verdict", "q_value")
     table = regions.hstack(called)
     sign = pl.when(call=calls.ANTAGONISTIC).then(-1).otherwise(1)
-    first, second = (
-        pl.coalesce(pl.when(pl.col(slot) == name).then(f"{name}_by_run") for name in REFERENCES)
-        for slot in ("first", "second")
-    )
+    first, second = (calls.of_reference(slot, "_by_run") for slot in ("first", "second"))
     shows = pl.min_horizontal(sign * pl.col("a"), sign * pl.col("b")) >= rules.limits.min_effect / 2
     runs = table.filter(pl.col("call").is_in(calls.HITS)).select(
         "matrix", "call", a=first, b=second
     )
-    confirmed = pl.when(shows.sum() >= 2, shows.mean() > 0.5).then(pl.lit("confirmed"))
-    evidence = runs.explode("a", "b").group_by("matrix")
-    return table.select("matrix", *called.columns, reference=calls.both_named("and")).join(
-        evidence.agg(evidence=confirmed.otherwise(pl.lit("unconfirmed"))), "matrix", "left"
-    )
+    evidence = runs.explode("a", "b").group_by("matrix").agg(evidence=calls.confirmed_by(shows))
+    table = table.select("matrix", *called.columns, reference=calls.both_named("and"))
+    return table.join(evidence, "matrix", "left")

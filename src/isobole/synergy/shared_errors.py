@@ -86,7 +86,8 @@ def _in_pieces(
     sizes = cells.group_by("matrix").len().join(sound.select("matrix", "sample"), "matrix")
     samples = sizes.group_by("sample").agg("matrix", pl.col("len").sum()).sort("sample")
     samples = samples.with_columns(piece=pl.col("len").cum_sum() // _CELLS_A_PIECE)
-    pieces, sources = [], []
+    pieces = []
+    sources: list[pl.DataFrame] = []
     for piece in samples.partition_by("piece"):
         own = cells.join(piece.select("matrix").explode("matrix"), "matrix", "semi")
         links, found = _links(own, grouped, wells)

@@ -107,7 +107,7 @@ class Excess:
 
         scatter = self._scatter[ends.sample, ends.bands]
         share, is_measured = (1 - tuning.WELL_NOISE**2 / scatter).clip(0, 1), cell >= 0
-        misfit = np.where(is_measured, tuning.MISFIT, tuning.UNSEEN_MISFIT) * borrowed.mean(axis=1)
+        misfit = tuning.MISFIT * borrowed.mean(axis=1)
         detail = share * (1 - share * is_measured) * scatter + misfit**2 + tuning.BROAD**2
         borrowed += (share * self.detail[cell])[:, None]
         return Drawn(borrowed, detail, (1 - share) * scatter + tuning.SHIFT_NOISE**2)

@@ -10,7 +10,7 @@ MECHANISM_SHAPES = (0.005, 0.025)
 TAILS, STRETCH = 5.0, 0.5  # The latter is the spread of the log of each level's overall size.
 DRUG_SPREAD, DOSE_SPREAD = 0.4, 0.25  # Some drugs interact often, and at some doses more.
 AMPLITUDE, AMPLITUDE_TAILS = 0.2, 4.0  # A borrowed interaction is off by this share of itself.
-# Strong synergies. Before any is seen, one kills about two fifths of the cells that Bliss spares.
+# Strong synergies. Before any is seen, one kills about a third of the cells that Bliss spares.
 STRONG_SHARE, STRONG_SPREAD = 0.04, 0.3  # Of pairs, and of matrices; the spread is of a log.
 ODDS_SHAPES = (0.25, 0.5, 1, 2, 4, 8)  # From a few drugs having most of them, to all alike.
 FORM = (0.08, 0.02, 0, 0, 0.2, 0)  # Bliss, its slope, twist and bend; room and its slope.
@@ -29,6 +29,6 @@ NOISE_TAILS = 12.0  # Lighter than for viability, or a lone strong well would pa
 WELL_NOISE = 0.04  # Scatter beyond this is taken for a condition's own detail.
 LIVING_BAND = 0.6  # Above this Bliss, noise has one size.
 BROAD = 0.01  # Synergy with every partner alike, which cannot be told from a shift.
-MISFIT, UNSEEN_MISFIT = 0.05, 0.15  # As a share of the synergy, where measured and where not.
+MISFIT = 0.1  # As a share of the synergy.
 # Sampling. Shifts and strong pairs go first, or many small effects would stand in for them.
 CHAINS, WARM_UP, BROAD_ALONE = 2, 50, 10

@@ -7,6 +7,7 @@ from click import echo
 
 from isobole.cli.commands import OutputFolder, OutputTable, Run, command
 from isobole.cli.terminal import show_table
+from isobole.errors import counted
 from isobole.notices import collected
 from isobole.options import About
 
@@ -56,8 +57,8 @@ def convert(run: Run, output: Path | None) -> None:
     Give plate reads together with their plate map to get viability. Without a map, the result is
     plate, well, read, signal.
     """
-    rows = len(run())
-    echo(f"Wrote {rows:,} rows to {output}." if output else f"Read {rows:,} rows. -o saves them.")
+    rows = counted(len(run()), "row")
+    echo(f"Wrote {rows} to {output}." if output else f"Read {rows}. -o saves them.")
 
 
 @command
@@ -134,7 +135,7 @@ def figure(run: Run, output: Path | None) -> None:
 @command
 def predict(run: Run, output: OutputTable) -> None:
     """Predict conditions that were not measured, with 90% intervals."""
-    echo(f"Wrote {len(_written(run, output)):,} predictions to {output}.")
+    echo(f"Wrote {counted(len(_written(run, output)), 'prediction')} to {output}.")
 
 
 @command
@@ -148,7 +149,7 @@ def recommend(run: Run, output: OutputTable) -> None:
 
     table = _written(run, output)
     show_table(plates_of(table).head(50), "Chosen plates")
-    echo(f"Wrote {len(table):,} conditions to {output}.")
+    echo(f"Wrote {counted(len(table), 'condition')} to {output}.")
 
 
 @command
@@ -162,7 +163,7 @@ def hits(run: Run, output: OutputTable) -> None:
     best = as_typed(table.head(_SHOWN), reading_in(notices).units)
     best = best.drop("ranked_by", "samples_measured")
     show_table(best, f"The best by {table['ranked_by'][0]}")
-    echo(f"Wrote {len(table):,} rows to {output}.")
+    echo(f"Wrote {counted(len(table), 'row')} to {output}.")
 
 
 @command
@@ -176,7 +177,7 @@ def validate(run: Run, output: OutputFolder, hold_out: str) -> None:
 @command
 def summarise(run: Run, output: OutputTable) -> None:
     """Reduce dose matrices to one number a pair, for the pairs and pmf models."""
-    echo(f"Wrote {len(_written(run, output)):,} pairs to {output}.")
+    echo(f"Wrote {counted(len(_written(run, output)), 'pair')} to {output}.")
 
 
 @command

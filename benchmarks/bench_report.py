@@ -17,7 +17,7 @@ from sized_inputs import campaign_of, oneil, oneil_copies
 
 import isobole
 from isobole.reporting.contents import Contents
-from isobole.reporting.report import PAGE, write_report
+from isobole.reporting.report import write_report
 
 LOADS = 3
 STAGES = ("until the table works", "until the first figures", "to search and open a matrix")
@@ -88,9 +88,7 @@ def load(browser, path):
 def measure_page(analysis, megabytes, seconds):
     name = f"{analysis.matrices.height:,} matrices"
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
-        cost = cpu_seconds(lambda: write_report(folder, Contents(analysis=analysis)))
-        report(f"{name}: CPU seconds to write the page and workbook", cost)
-        path = Path(folder, PAGE)
+        path = write_report(folder, Contents(analysis=analysis))
         report(f"{name}: MB", path.stat().st_size / 1e6, f"at most {megabytes}")
         pair = analysis.hits.row(0, named=True)
         chosen = {"sample": pair["sample"], "drugs": (pair["drug1"], pair["drug2"])}
@@ -142,6 +140,13 @@ def measure_folder(analysis):
 
 
 def every_file():
+    one = oneil().filter(
+        pl.col("sample") == "CAOV3",
+        pl.all_horizontal(
+            pl.col("drug1", "drug2").is_in(["Gemcitabine", "MK-8776"]).fill_null(True)
+        ),
+    )
+    measure_folder(isobole.analyze(one))
     measure_folder(real_analysis())
 
 

@@ -1,12 +1,14 @@
 """What every benchmark shares: the data's place, the yardstick, timing and the printed row."""
 
 import functools
+import json
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -14,6 +16,13 @@ DATA = Path(__file__).parents[2] / "shared" / "data"
 os.environ["ISOBOLE_CACHE"] = os.devnull  # A kept fit is no measure of fitting.
 
 _YARDSTICK = "s = 0\nfor i in range(30_000_000): s += i * i"
+# On Linux, a process's peak memory starts at that of its parent, so the parent must be small.
+_LAUNCHER = """
+import os, subprocess, sys
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
+_, status, usage = os.wait4(child.pid, 0)
+print([status, *usage[:3]])
+"""
 
 
 class Cost(NamedTuple):
@@ -33,10 +42,11 @@ def gigabytes(usage) -> float:
 def python_cost(*arguments: object) -> Cost:
     """Run Python in a new process. Needs Linux or macOS."""
     start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
+    command = [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
+    status, *numbers = json.loads(subprocess.check_output(command))
     if status:
         raise RuntimeError(f"{arguments} failed")
+    usage = SimpleNamespace(ru_utime=numbers[0], ru_stime=numbers[1], ru_maxrss=numbers[2])
     return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, gigabytes(usage))
 
 

@@ -140,12 +140,8 @@ def measure_folder(analysis):
 
 
 def every_file():
-    one = oneil().filter(
-        pl.col("sample") == "CAOV3",
-        pl.all_horizontal(
-            pl.col("drug1", "drug2").is_in(["Gemcitabine", "MK-8776"]).fill_null(True)
-        ),
-    )
+    is_own = pl.col("drug1", "drug2").is_in(["Gemcitabine", "MK-8776"]).fill_null(True)
+    one = oneil().filter(pl.all_horizontal(is_own), sample="CAOV3")
     measure_folder(isobole.analyze(one))
     measure_folder(real_analysis())
 

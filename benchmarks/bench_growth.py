@@ -171,7 +171,7 @@ def readers():
 def quality():
     costs = {"30 plates of 384 wells": [], "1,000 matrices of 6 x 6": []}
     for factor in (1, 10):
-        lab = SimulatedLab(drugs=48, samples=factor)
+        lab = SimulatedLab(drugs=34, samples=2 * factor)
         tables = on_plates(lab, lab.conditions()), wells(1000 * factor)
         for own, table in zip(costs.values(), tables, strict=True):
             with TemporaryDirectory() as scratch:

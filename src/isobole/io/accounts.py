@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import NamedTuple
 
 from isobole.errors import listed
@@ -9,6 +10,9 @@ from isobole.errors import listed
 NOTES = "notes or settings"
 _NOT_NEEDED = "not needed"
 _MOST_STRAYS = 200
+
+_Stretch = tuple[int, int, int]
+"""A row, and its first and last column."""
 
 
 class Box(NamedTuple):
@@ -73,28 +77,27 @@ class Account:
             else:
                 self.pass_over(box, self.unused.setdefault(header, _NOT_NEEDED), header)
         self.boxes = {}
-        strays: list[Cells] = []
-        for box, text in self.unclaimed(rows):
-            if strays and (strays[-1].box.bottom + 1 == box.top or len(strays) == _MOST_STRAYS):
-                above, _, text = strays.pop()
-                left, right = min(above.left, box.left), max(above.right, box.right)
-                box = Box(above.top, left, box.bottom, right)
-            strays.append(Cells(box, NOTES, text[:60]))
-        self.passed_over += strays
+        groups: list[list[_Stretch]] = []
+        for stretch in self.unclaimed(rows):
+            if not groups or (groups[-1][-1][0] + 1 != stretch[0] and len(groups) < _MOST_STRAYS):
+                groups.append([])
+            groups[-1].append(stretch)
+        for lines, lefts, rights in (zip(*group, strict=True) for group in groups):
+            box = Box(lines[0], min(lefts), lines[-1], max(rights))
+            self.pass_over(box, NOTES, rows[lines[0]][lefts[0]])
 
-    def unclaimed(self, rows: Sequence[Sequence[str]]) -> Iterator[tuple[Box, str]]:
+    def unclaimed(self, rows: Sequence[Sequence[str]]) -> Iterator[_Stretch]:
         """Each row's stretches of filled cells that are neither used nor passed over."""
         claimed: list[list[tuple[int, int]]] = [[] for _ in rows]
         # The reads of one list of wells all have the same box.
         for box in {cells.box for cells in (*self.used, *self.passed_over)}:
             for spans in claimed[box.top : box.bottom + 1]:
                 spans.append((box.left, box.right + 1))
-        for index, (row, spans) in enumerate(zip(rows, claimed, strict=True)):
+        for line, (row, spans) in enumerate(zip(rows, claimed, strict=True)):
             start = 0
             for left, right in (*sorted(spans), (len(row), len(row))):
-                if any(row[start:left]):
-                    at = [n for n, text in enumerate(row[start:left], start) if text]
-                    yield Box(index, at[0], index, at[-1]), row[at[0]]
+                if at := list(compress(range(start, left), row[start:left])):
+                    yield line, at[0], at[-1]
                 start = max(start, right)
 
     def __str__(self) -> str:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from isobole.wells.readouts import Readout
 
 FILE = "reading.toml"
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 _PREAMBLE = """\
 # How isobole understood its input. Edit [options] if it is wrong, and give this file as the
 # option `reading` to read the same files, or others like them, in that way.
@@ -128,7 +129,7 @@ def _toml(value: object) -> str:
         return f"{{ {', '.join(_assignments(value))} }}"
     if isinstance(value, list) and value and isinstance(value[0], Cells):
         return "".join(["[\n", *(f"    {_toml(one)},\n" for one in value), "]"])
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return _as_json(value).replace("\x7f", "\\u007f")
 
 
 _current: ContextVar[Reading | None] = ContextVar("reading", default=None)

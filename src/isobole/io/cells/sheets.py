@@ -226,7 +226,7 @@ def cell(row: Row, index: int) -> str:
 
 
 def filled(row: Row) -> Row:
-    return [text for text in row if text]
+    return list(filter(None, row))
 
 
 def _stripped(cells: pl.DataFrame) -> pl.DataFrame:

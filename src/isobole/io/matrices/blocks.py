@@ -93,9 +93,8 @@ def find_blocks(rows: Sequence[Row]) -> list[Block]:
 def refuse_lost_numbers(rows: Sequence[Row], blocks: Sequence[Block], account: Account) -> None:
     """Numbers beside or under a matrix may be a part of it whose dose could not be read."""
     left_over: dict[int, list[int]] = defaultdict(list)
-    for box, _ in account.unclaimed(rows):
-        row = rows[box.top]
-        left_over[box.top] += [n for n in range(box.left, box.right + 1) if is_number(row[n])]
+    for line, first, last in account.unclaimed(rows):
+        left_over[line] += [n for n in range(first, last + 1) if is_number(rows[line][n])]
     ending_at = {(block.lines[-1], block.left): block for block in blocks}
     for block in blocks:
         beside = [(line, n) for line in block.lines for n in left_over[line]]
@@ -136,7 +135,8 @@ def _is_axis(text: str) -> bool:
 
 
 def _next_dose(row: Row, start: int) -> int | None:
-    return next((n for n in range(start, len(row)) if row[n] and _is_axis(row[n])), None)
+    found = next(filter(_is_axis, filter(None, row[start:])), None)
+    return None if found is None else row.index(found, start)
 
 
 def _beside(rows: Sequence[Row], before: Block | None, first: int) -> Block | None:

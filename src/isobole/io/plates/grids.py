@@ -170,6 +170,8 @@ def joined_address(row: str = "", column: str = "") -> str:
 
 def _column_runs(row: Row) -> Iterator[tuple[int, list[int]]]:
     """Each stretch of rising column numbers, with the index of its first cell."""
+    if _COLUMN_NUMBERS.keys().isdisjoint(row):
+        return
     run: list[int] = []
     for index, text in enumerate([*row, ""]):
         number = _COLUMN_NUMBERS.get(text)
@@ -222,15 +224,16 @@ def _grid_lines(
 ) -> tuple[list[tuple[str, Row]], int]:
     """A grid's rows with their letters. Gen5 lists further reads of a row under it, unlettered."""
     lines: list[tuple[str, Row]] = []
-    end = start
+    end, seen = start, set()
     for index in range(start, len(rows)):
         row = rows[index]
         label = cell(row, first - 1)
         if not any(row[first - 1 : first + width + 1]):
             continue
         if _ROW_LABEL.fullmatch(label):
-            if any(label == seen for seen, _ in lines):
+            if label in seen:
                 raise InputError(f"Line {index + 1} repeats row {label} of its grid. Remove one.")
+            seen.add(label)
         elif (
             lines
             and not label

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, groupby
+from itertools import accumulate, filterfalse, groupby
 
 import polars as pl
 
@@ -198,8 +198,9 @@ def _is_bare(row: Row, width: int) -> bool:
 
 def _is_numeric(cells: dict[Place, str]) -> bool:
     """Tell readings from a layout, though a saturated plate may be mostly overflow."""
-    words = {text for text in cells.values() if not (text.isdecimal() or is_number(text))}
-    return len(words) < len(set(cells.values())) and (
+    texts = set(cells.values())
+    words = {text for text in filterfalse(str.isdecimal, texts) if not is_number(text)}
+    return len(words) < len(texts) and (
         len(words) <= 4 or sum(text in words for text in cells.values()) < len(cells) / 2
     )
 

@@ -72,14 +72,14 @@ def reads_table(
         }
     )
     hours = pl.Series(TIME, [hours_of(read) for _, _, read in labels], pl.Float64)
-    timed = table.with_columns(hours.gather(owner))
-    is_course = timed.select((pl.col(TIME).n_unique().over("plate", "read") > 1).any()).item()
+    scans = {(plate, name, hour) for (plate, name, _), hour in zip(labels, hours, strict=True)}
+    is_course = len(scans) > len({scan[:2] for scan in scans})
     if is_course and hours.has_nulls():
         untimed = (plate for (plate, _, _), hour in zip(labels, hours, strict=True) if hour is None)
         raise InputError(
             f"Some reads state their time, and {listed(untimed)} do not. Give them apart."
         )
-    return timed if is_course else table
+    return table.with_columns(hours.gather(owner)) if is_course else table
 
 
 def reads_called(wanted: str, names: set[str]) -> set[str]:

@@ -39,7 +39,7 @@ class _Value(NamedTuple):
 
 def incucyte_reads(sheet: Sheet, options: ReadOptions) -> list[PlateRead]:
     """A read for each scan, or none if this is no such export. A well's images are averaged."""
-    starts = [[key(text) for text in row[:2]] for row in sheet.head]
+    starts = [list(map(key, row[:2])) for row in sheet.head]
     if ["datetime", "elapsed"] in starts:
         top = starts.index(["datetime", "elapsed"])
         values = list(_in_columns(sheet.rows, top))

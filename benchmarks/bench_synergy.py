@@ -131,9 +131,9 @@ def other_screens():
         for name in ("yale_pdac", "almanac_786-0", "cacace_antibiotics")
     )
     screens = {
-        "Yale, PL45": yale.filter(sample="PL45"),
-        "ALMANAC, 786-0": among_some_drugs(almanac, 36),
-        "Cacace": among_some_drugs(cacace.filter(sample=cacace["sample"].min()), 24),
+        "Yale, PL45": among_some_drugs(yale.filter(sample="PL45"), 28),
+        "ALMANAC, 786-0": among_some_drugs(almanac, 28),
+        "Cacace": among_some_drugs(cacace.filter(sample="S. aureus Newman"), 18),
     }
     for name, wells in screens.items():
         with tempfile.TemporaryDirectory() as folder:

@@ -121,7 +121,7 @@ def almanacs_dead_plate():
     pair = pl.concat_list("drug1", "drug2").list.sort().alias("pair")
     on_it = wells.filter(plate=DEAD_PLATE).select(pair).unique()
     for kept in ((), [DEAD_PLATE]):
-        found = analyze(wells, keep_plates=kept, jobs=1)
+        found = analyze(wells, keep_plates=kept, method="quick", jobs=1)
         hits = found.hits.filter(call="synergistic").select(pair).join(on_it, "pair")
         passed = found.quality.plates.filter(plate=DEAD_PLATE)["passed"].item()
         shown = f"{len(hits)}; passed {passed}, a suspect {DEAD_PLATE in found.suspects['name']}"

@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from isobole import analyze
 
@@ -56,6 +57,22 @@ def test_a_wrong_single_agent_makes_no_hits_and_is_named(all_pairs):
     misled = result.matrices.filter(suspect="C alone").filter(pl.col("drug2") != "D")
     assert (len(misled), misled["synergy"].mean() > 10) == (11, True)
     assert (misled["synergy_lower"] < 0).sum() >= 10
+
+
+def test_shared_errors_are_the_same_when_samples_are_taken_a_few_at_a_time(
+    all_pairs, monkeypatch, tmp_path
+):
+    few = pl.all_horizontal(pl.col("drug1", "drug2").fill_null("A") < "H")
+    table = pl.concat(
+        all_pairs(wrong=wrong, seed=n).filter(few).with_columns(sample=pl.lit(f"S{n}"))
+        for n, wrong in enumerate((0.0, 0.3))
+    )
+    together = analysed(table, checkpoint=tmp_path / "fits")
+    monkeypatch.setattr("isobole.synergy.shared_errors._CELLS_A_PIECE", 10)
+    apart = analysed(table, checkpoint=tmp_path / "fits")
+    assert set(together.suspects["sample"]) == {"S1"}
+    assert_frame_equal(apart.suspects, together.suspects)
+    assert_frame_equal(apart.matrices, together.matrices)
 
 
 def test_a_drug_that_helps_a_third_of_its_partners_keeps_its_calls(all_pairs):

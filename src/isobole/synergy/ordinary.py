@@ -16,6 +16,7 @@ _FEWEST = 50
 _ROOM = 0.15, 0.85  # Outside these viabilities, a matrix can hardly stray to one of the sides.
 _LOPSIDED = 0.5  # Three matrices in four lie on one side.
 _REACH = 3.0
+_TAILS_DIFFER = 1.77  # By chance: the sd of their log ratio, times the root of the count.
 _VARIANCE_WITHIN_REACH = 0.961  # Of a standard normal.
 _LEAST_SD, _LARGEST_SD, _STEP, _HALVINGS = 0.5, 60.0, 1.08, 6
 _OWN_SHARES = (1.0, 0.7, 0.45, 0.25, 0.1, 0.0)
@@ -80,17 +81,27 @@ def _is_ordinary(regions: pl.DataFrame) -> bool:
 
 
 def _fit(regions: pl.DataFrame, own_share: float) -> tuple[float, float]:
-    """The sd between runs, and a region's mean log likelihood, on the side that hits crowd less."""
+    """The sd between runs, and a region's mean log likelihood."""
     variance = (moderation(own_share) * pl.col("bliss_sd")) ** 2 + pl.col("shift_sd") ** 2
     known, left = regions.select(variance).to_series().to_numpy(), _left(regions)
-    quiet = min(left < 0, left > 0, key=lambda side: np.quantile(np.abs(left[side]), 0.9))
-    squares, known, share = left[quiet] ** 2, known[quiet], regions["share"].to_numpy()[quiet]
-    sd = _one_sided(squares, known, share)
+    weights, share = _weights(left, regions["matrix"].n_unique()), regions["share"].to_numpy()
+    sd = _least_sd(left**2, known, share, weights)
     variances = known + share * sd**2
-    return sd, -0.5 * float((np.minimum(squares / variances, _REACH**2) + np.log(variances)).mean())
+    costs = np.minimum(left**2 / variances, _REACH**2) + np.log(variances)
+    return sd, -0.5 * float(np.average(costs, weights=weights))
 
 
-def _one_sided(squares: Floats, known: Floats, share: Floats) -> float:
+def _weights(left: Floats, matrices: int) -> Floats:
+    """Hits crowd one side, which counts for less the more plainly its tail is the longer.
+
+    The shorter tail alone would understate the spread of a screen that has no hits.
+    """
+    below, above = (np.quantile(np.abs(left[side]), 0.9) for side in (left < 0, left > 0))
+    gap = np.log(above / below) * np.sqrt(matrices) / _TAILS_DIFFER
+    return np.where(left * gap > 0, np.exp(-(gap**2) / 4), 1.0)
+
+
+def _least_sd(squares: Floats, known: Floats, share: Floats, weights: Floats) -> float:
     """Widen the sd until the values within reach of it are no more spread than normal ones."""
 
     def is_enough(sd: float) -> bool:
@@ -98,8 +109,8 @@ def _one_sided(squares: Floats, known: Floats, share: Floats) -> float:
         scores = squares / variances
         within = 1 / (1 + (scores / _REACH**2) ** 6)  # A sharp edge would give several answers.
         # As in maximum likelihood, a matrix whose wells leave little doubt says the most.
-        excess = within * (scores - _VARIANCE_WITHIN_REACH) @ (share / variances)
-        return bool(within.mean() > 0.5 and excess <= 0)
+        excess = within * (scores - _VARIANCE_WITHIN_REACH) @ (weights * share / variances)
+        return bool(np.average(within, weights=weights) > 0.5 and excess <= 0)
 
     sd, step = _LEAST_SD, _STEP
     while sd < _LARGEST_SD and not is_enough(sd):

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
-from measure import DATA, cpu_seconds, report, yardstick
+from measure import DATA, report
 
 import isobole
 from isobole.simulation.bench import Bench, drug_sheet, sample_sheet
@@ -72,18 +72,6 @@ def by_machine() -> None:
         _report_campaigns(kind, 1)
 
 
-def planning_time() -> None:
-    """A first round of nine 384-well plates, from 206 drugs: nothing is fitted."""
-    lab = isobole.SimulatedLab(drugs=206, samples=3)
-    for kind in ("echo", "d300e", "idot", "hand"):
-        with TemporaryDirectory() as scratch:
-            sheets = {"drugs": drug_sheet(lab), "samples": sample_sheet(lab)}
-            campaign = isobole.Campaign.init(
-                scratch, **sheets, settings={"dispenser": {"kind": kind}}
-            )
-            report(f"`plan` for {kind}, yardsticks", cpu_seconds(campaign.plan) / yardstick())
-
-
 def _agreement(fitted: isobole.Fit, new: pl.DataFrame, earlier: pl.DataFrame) -> pl.Series:
     """For each line: how much more each pair kills it than the others, predicted and measured."""
     usual = earlier.group_by(CONDITION[1:]).agg(usual=pl.mean("viability"))
@@ -120,4 +108,4 @@ def new_patient() -> None:
     report(f"Spearman, mean of {len(found)} lines", chosen, f"{random:.4g}, from 500 at random")
 
 
-BENCHMARKS = [by_hand, by_machine, planning_time, new_patient]
+BENCHMARKS = [by_hand, by_machine, new_patient]

@@ -80,6 +80,15 @@ def large_table():
         report("Its peak memory, GB", cost.gigabytes)
 
 
+def large_workbook():
+    with tempfile.TemporaryDirectory() as folder:
+        wells = pl.read_parquet(DATA / "screens" / "oneil.parquet").head(40_000)
+        wells = wells.select(*CONDITION, pl.col("viability") / 1.0123)  # With every decimal.
+        wells.write_excel(path := Path(folder, "wells.xlsx"))
+        cost = command_cost("convert", path, "-o", Path(folder, "wells.parquet"))
+        report("A workbook of 40,000 wells, CPU seconds", cost.cpu_seconds)
+
+
 def reader_files():
     """A real Kaleido and a real EnVision export, each copy with new simulated signals."""
     templates = {
@@ -117,4 +126,13 @@ def _with_new_signals(line, random):
     return ",".join([label, *map(str, random.integers(10_000, 2_000_000, len(cells)))])
 
 
-BENCHMARKS = [screens, scales, typed_variants, far_cell, large_table, reader_files, one_matrix]
+BENCHMARKS = [
+    screens,
+    scales,
+    typed_variants,
+    far_cell,
+    large_table,
+    large_workbook,
+    reader_files,
+    one_matrix,
+]

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from faults import MATRIX_FAULTS, PLATE_FAULTS, with_matrix_fault, with_plate_faults
 from measure import DATA, cpu_seconds, report, yardstick
+from scale_inputs import on_plates
 from scipy.stats import mannwhitneyu
 
 import isobole
@@ -217,6 +218,10 @@ def speed():
     for name, call in costs.items():
         rate = 8 * 496 * yardstick() / cpu_seconds(call)
         report(f"10 x 10 matrices a yardstick, {name}", rate, "at least 2,000")
+    lab = isobole.SimulatedLab(drugs=34, samples=2)
+    plates = on_plates(lab, lab.conditions())
+    isobole.qc(plates.head(1200), jobs=1)
+    report("30 plates of 384 wells, CPU seconds", cpu_seconds(lambda: isobole.qc(plates, jobs=1)))
 
 
 BENCHMARKS = [

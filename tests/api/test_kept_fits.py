@@ -1,6 +1,7 @@
 """A fit is made once for the same wells, model and seed, and losing it costs only time."""
 
 import stat
+import sys
 
 import polars as pl
 import pytest
@@ -47,7 +48,7 @@ def test_only_a_changed_well_model_version_or_seed_refits(folder, fits, monkeypa
     isobole.fit(WELLS, model=QUICK)
     assert len(fits) == 5
     modes = {stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())}
-    assert modes == {0o700, 0o600}
+    assert modes == {0o700, 0o600} or sys.platform == "win32"  # It has no such modes.
 
 
 @pytest.mark.parametrize("model", [QUICK, "tensor", "interaction", "bliss", "pairs", "pmf"])

@@ -16,8 +16,11 @@ from isobole.wells.schema import EMPTY, PLACE
 def off_the_list(measured: Measured) -> pl.DataFrame:
     """`round, plate, well`: cancelled, or excluded before anything showed that they were run."""
     record = measured.record
-    if not len(record["exclusions"]) and not record.plates["cancelled"].any():
-        return pl.DataFrame(schema={"round": pl.Int64, "plate": pl.String, "well": pl.String})
+    if record["exclusions"].is_empty():  # Then the plans of the cancelled plates tell it all.
+        cancelled = record.plates.filter("cancelled")["round", "plate"]
+        places = [pl.DataFrame(schema=dict.fromkeys(PLACE, pl.String))]
+        places += (record.planned_wells(plate)[PLACE] for plate in cancelled["plate"])
+        return cancelled.join(pl.concat(places), "plate").sort(pl.all())
     signs = [
         record["reads"].select("plate", "change"),
         record.reads.select("plate", "change"),

@@ -12,8 +12,8 @@ from isobole.campaign import bench_files
 from isobole.campaign.advice import Step, open_findings, plate_steps
 from isobole.campaign.doubts import Finding
 from isobole.campaign.library import as_understood, changed_fields
-from isobole.campaign.measured import PENDING, Measured
-from isobole.campaign.record import Record
+from isobole.campaign.measured import Measured
+from isobole.campaign.record import DAY_ZERO, Record
 from isobole.campaign.store import Change, changing, read_stored
 from isobole.campaign.upgrading import say_what_undo_now_means
 from isobole.campaign.wells import WELL_COLUMNS
@@ -21,6 +21,7 @@ from isobole.errors import listed
 from isobole.notices import Noted, warn
 from isobole.quality.faults import COLUMN, ROW
 from isobole.remedies import Command
+from isobole.wells.schema import EMPTY
 
 _NOT_IN_THE_WELL = {"top_dose", "volume_ul", "aliases", "mechanism", "role", "arrives"}
 _SAID_ELSEWHERE = "^(Z'|stripe|looks rotated|$)"
@@ -149,9 +150,13 @@ def _point_out_pending(before: Record, measured: Measured) -> None:
             for name, entry in new.items()
             if name in old and set(changed_fields(old[name], entry, kind)) - _NOT_IN_THE_WELL
         ]
-        if not names or not len(before.plates):
+        unread = measured.record.plates.filter(
+            pl.col("digest").is_null(), ~pl.col("cancelled"), pl.col("kind") != DAY_ZERO
+        )
+        if not names or unread.is_empty():
             continue
-        waiting = measured.pending.join(measured.plates.filter(state=PENDING), "plate", "semi")
+        waiting = measured.everything.join(unread, "plate", "semi")
+        waiting = waiting.filter(pl.col("excluded").is_null(), pl.col("role") != EMPTY)
         held = waiting.unpivot(pl.selectors.matches(f"^{kind}.?$"), index="round")
         held = held.filter(pl.col("value").is_in(names)).sort("round", "value")
         for (number,), own in held.group_by("round", maintain_order=True):

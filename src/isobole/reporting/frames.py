@@ -46,6 +46,11 @@ def with_every(table: pl.DataFrame, names: Iterable[str], kind: type[pl.DataType
     return table.with_columns(pl.lit(None, kind).alias(n) for n in names if n not in table.columns)
 
 
+def narrowed(table: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """Those of these columns that it has. `select` may first copy every column of a large table."""
+    return pl.DataFrame([table[name] for name in names if name in table.columns])
+
+
 def has(table: pl.DataFrame, column: str) -> bool:
     return column in table.columns and table[column].count() > 0
 

@@ -1,9 +1,9 @@
 """The table of measured combinations, and each one's account in words."""
 
+import re
 from functools import partial
 
 import polars as pl
-from polars.selectors import by_name, matches
 
 from isobole.remedies import Command
 from isobole.reporting import indices
@@ -14,6 +14,7 @@ from isobole.reporting.frames import (
     dose_text,
     facts,
     has,
+    narrowed,
     number,
     with_every,
 )
@@ -53,7 +54,7 @@ _NUMBERS = (
     *("peak_synergy", "peak_synergy_lower", "peak_synergy_upper", "peak_dose1", "peak_dose2"),
     *("bliss", "hsa", "loewe", "zip", "css"),
 )
-_OTHERS = r"^(matrix|sample|drug.|unit.|broken|p_bad|promiscuous|design|skipped_wells)$"
+_OTHERS = r"^(matrix|sample|drug.|unit3|broken|p_bad|promiscuous|design|skipped_wells)$"
 _OTHERS += r"|^(ci\d|ci_|mic_|fici|musyc_|emergent)"
 _DOUBTS = {
     NOT_CONVERGED: "The fit did not settle, so its intervals may be wrong.",
@@ -97,8 +98,8 @@ def ranked_matrices(quality: Quality, analysis: Synergies | None) -> pl.DataFram
         sound = pl.col("broken").ne_missing(True)
         order = [pl.col("call").eq_missing(SYNERGISTIC), sound, pl.col("synergy_lower", "bliss")]
         order.append(-pl.col("viability"))
+    table = narrowed(table, (*_TEXTS, *_NUMBERS, *filter(re.compile(_OTHERS).match, table.columns)))
     table = with_every(with_every(table, _TEXTS, pl.String), _NUMBERS, pl.Float64)
-    table = table.select(by_name(*_TEXTS, *_NUMBERS) | matches(_OTHERS))  # Sorting copies them.
     ranked = table.sort(order, descending=True, nulls_last=True, maintain_order=True)
     return as_typed(ranked, quality.reading.units).with_row_index("rank")
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from isobole.reporting.blocks import Column
-from isobole.reporting.frames import with_every
+from isobole.reporting.frames import narrowed, with_every
 from isobole.screen.quality import Quality
 from isobole.screen.synergies import Synergies
 from isobole.wells.matrices import Matrices
@@ -30,7 +30,7 @@ class MatrixWells:
         if analysis is None:
             self._scores = quality.scores.wells.select("row", *REFERENCES)
         else:
-            self._scores = self._table.select(REFERENCES).with_row_index("row")
+            self._scores = narrowed(self._table, REFERENCES).with_row_index("row")
 
     def of(self, wanted: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The cells and the wells of the pairs among the `matrix` of `wanted`.
@@ -60,8 +60,8 @@ class MatrixWells:
         wells = wells.unique(["matrix", "row"]).sort(
             "matrix", pl.col("dose1") * pl.col("dose2") == 0, "dose1", "dose2", "row"
         )
-        own = (name for name in (*_LABELS, "outlier") if name in table)
-        labels = table.select("viability", *own)[wells["row"]]  # With no column it has no rows.
+        # With no column it would have no rows.
+        labels = narrowed(table, ("viability", "outlier", *_LABELS))[wells["row"]]
         labels = with_every(labels, _LABELS, pl.String)
         labels = with_every(labels, ["outlier"], pl.Boolean).select(
             pl.col(_LABELS).cast(pl.String), flag=pl.when("outlier").then(pl.lit("outlier"))

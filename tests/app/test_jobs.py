@@ -127,6 +127,7 @@ def test_a_tab_says_that_the_server_stopped_and_goes_on_after_a_restart(
     old, address = killed_in_mid_job(start_app, tmp_path, screen, watch)
     pages[0].wait_for_selector(".step:has-text('The app has stopped')")
     app = start_app(tmp_path, old.port)
+    pages[0].wait_for_selector(".step:has-text('The app has started again')")
     assert "screen.csv" in tab(app.address).inner_text(".list")
     pages[0].wait_for_selector("body[data-ready]")
     assert matrices(app, address) == screen[1]

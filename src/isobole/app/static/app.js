@@ -149,8 +149,11 @@ async function follow(card) {
   const [bar, step] = [card.querySelector("progress"), card.querySelector(".step")];
   for (;;) {
     const answer = await fetch(card.dataset.job).catch(() => null);
-    if (!answer) {
-      step.textContent = "The app has stopped. Start it again, and this work resumes.";
+    // After a restart there is a new token, which this tab shares once any other has been given it.
+    if (!answer || answer.status === 403) {
+      step.textContent = answer
+        ? "The app has started again. Open the address that it printed, and this page goes on."
+        : "The app has stopped. Start it again, and this work resumes.";
       await new Promise((done) => setTimeout(done, 2000));
       continue;
     }

@@ -151,6 +151,13 @@ def test_a_bad_matrix_is_no_hit_unless_kept(matrix):
     assert len(analyze(table, run_sd=0, keep_bad=True).hits) == 1
 
 
+def test_each_kind_of_hit_is_listed_with_the_surest_first(matrix):
+    effects = {"a": -0.1, "b": 0.1, "c": -0.18, "d": 0.18}
+    table = pl.concat(matrix(effect, noise=0.01, sample=name) for name, effect in effects.items())
+    hits = analyze(table, method="quick", reference="bliss", run_sd=0, keep_bad=True).hits
+    assert hits["sample"].to_list() == ["d", "b", "c", "a"]
+
+
 def test_scores_alone(small_screen):
     result = analyze(small_screen, method="scores")
     assert result.matrices["status"].unique().to_list() == ["scores only"]

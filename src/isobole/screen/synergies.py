@@ -35,10 +35,15 @@ class Synergies(Results, Noted):
 
     @property
     def hits(self) -> pl.DataFrame:
-        """The synergistic matrices, the surest first, and then the mixed and antagonistic ones."""
-        called = self.matrices.filter(pl.col("call").is_in(calls.HITS))
-        order = pl.col("call") == calls.SYNERGISTIC, "synergy_lower"
-        return called.sort(order, descending=True, maintain_order=True)
+        """The synergistic matrices, then the mixed and the antagonistic, the surest first."""
+        call = pl.col("call")
+        kind = call.replace_strict({calls.SYNERGISTIC: 0, calls.MIXED: 1}, default=2)
+        doubt = (
+            pl.when(call=calls.ANTAGONISTIC)
+            .then("synergy_upper")
+            .otherwise(-pl.col("synergy_lower"))
+        )
+        return self.matrices.filter(call.is_in(calls.HITS)).sort(kind, doubt, maintain_order=True)
 
     @property
     def over_time(self) -> pl.DataFrame:

@@ -25,7 +25,7 @@ COUNT, PAIR = 1000, ["drug1", "drug2"]
 MODULES = {
     "with_indices": "isobole.screen.analysis",
     "index_records": "isobole.reporting.indices",
-    "write_table": "isobole.api.analyze",
+    "write_table": "isobole.reporting.report",
 }
 """Where each timed function is looked up."""
 DESIGNS = {

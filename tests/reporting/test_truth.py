@@ -35,8 +35,9 @@ def antagonistic(a, b):
 
 @pytest.fixture(scope="module", params=[synergistic, antagonistic])
 def fitted(request):
+    """Both have the same draws, so what differs is the drawing and not the sampler's luck."""
     wells = matrix_of(request.param)
-    return request.param, isobole.analyze(wells, jobs=1), isobole.fit_matrix(wells, draws=1200)
+    return request.param, isobole.analyze(wells, jobs=1), isobole.fit_matrix(wells)
 
 
 def test_every_stretch_of_an_isobole_lies_on_its_surface(fitted):

@@ -219,3 +219,11 @@ def test_mistakes_are_named(start, command, options, message):
     outcome = command("plan", start().folder, *options)
     assert outcome.status == 2
     assert message in outcome.err
+
+
+def test_duplicate_with_another_number_of_replicates_is_refused(start, command):
+    campaign = start()
+    refused = command("plan", campaign.folder, "--duplicate", "--replicates", 3)
+    assert (refused.status, "only one" in refused.err) == (2, True)
+    assert command("plan", campaign.folder, "--duplicate").status == 0
+    assert len(campaign.status().plates) == 4

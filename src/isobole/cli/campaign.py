@@ -64,7 +64,9 @@ def plan(
 
     What is not given comes from the campaign's settings.toml.
     """
-    planned = run(replicates=2) if duplicate and replicates is None else run()
+    if duplicate and replicates not in (None, 2):
+        raise InputError("--duplicate is the same as --replicates 2. Give only one of the two.")
+    planned = run(replicates=2) if duplicate else run()
     show_table(
         planned.plates.select(c for c in planned.plates.drop("pick_list") if c.count()), "Plates"
     )

@@ -109,16 +109,23 @@ def test_a_stamped_plate_goes_to_a_promising_matrix_and_pending_wells_count(lab,
     assert len(later.unique(MATRIX).join(chosen.unique(MATRIX), MATRIX)) < 10
 
 
-def test_the_count_of_unfound_synergies_falls_as_they_are_found(lab, wells, result):
-    first = result.chosen.filter(strategy="hits", round=1)[wells.columns]
-    early, late = (
-        isobole.fit(own, model=QUICK).strong_synergies()
-        for own in (pl.concat([wells.filter(IS_SINGLE), first]), wells)
-    )
-    strong = len(lab.strong_synergies())
-    assert abs(late.found - strong) <= 1
-    assert late.unfound < 0.5
-    assert 0.5 < early.unfound / (strong - early.found) < 2
+def test_nothing_is_unfound_once_everything_is_measured(lab, wells):
+    found, unfound = isobole.fit(wells, model=QUICK).strong_synergies()
+    assert abs(found - len(lab.strong_synergies())) <= 1
+    assert unfound < 0.5
+
+
+def test_after_one_round_the_count_of_unfound_synergies_is_within_a_factor_of_two():
+    """Over several labs, since one lab's first round may find most of its few by luck."""
+    estimated = true = 0
+    for seed in range(5):
+        lab = isobole.SimulatedLab(drugs=24, samples=3, controls=0, synergies=6, seed=seed)
+        wells = lab.measure(lab.conditions())
+        first = study(wells, strategy="hits", rounds=1).chosen[wells.columns]
+        measured = pl.concat([wells.filter(IS_SINGLE), first])
+        found, unfound = isobole.fit(measured, model=QUICK).strong_synergies()
+        estimated, true = estimated + unfound, true + len(lab.strong_synergies()) - found
+    assert 0.5 < estimated / true < 2
 
 
 def test_samples_join_up_the_drugs_together_and_the_search_starts_at_once():

@@ -14,14 +14,14 @@ from isobole.models.dose_aware import tuning as noise_tuning
 from isobole.models.dose_aware.cells import Cells
 from isobole.models.excess import chain as chains
 from isobole.models.excess import strong, tuning
-from isobole.models.excess.terms import Ends
+from isobole.models.excess.terms import Ends, lanes_of
 from isobole.wells.table import as_wells
 
 RATE = 0.4
 
 
 @pytest.fixture(scope="module")
-def layout():
+def screen():
     """Drug-01 and Drug-02 meet on one sample only, where a strong synergy can change its level."""
     wells = SimulatedLab(drugs=4, samples=2, doses=2, synergies=0).conditions(single_agents=False)
     wells = wells.remove(sample="Normal-1", drug1="Drug-01", drug2="Drug-02")
@@ -31,7 +31,8 @@ def layout():
     numbers = np.arange(2), np.arange(space.treatment_count), space.drug, space.drug % 2
     tables = Ends(*numbers, alone, cells.axes.position.astype(np.float32), 0 * alone)
     borrowed = rng.normal(0, 0.05, len(cells.viability)).astype(np.float32)
-    return chains.Layout(cells, Ends.of(cells.conditions, tables), borrowed)
+    ends = Ends.of(cells.conditions, tables)
+    return chains.Layout(cells, ends, borrowed), ends
 
 
 @pytest.fixture(autouse=True)
@@ -77,20 +78,23 @@ def draw_from_prior(chain, rng):
     ):
         factors[:] = rng.gamma(shape, 1 / shape, len(factors))
     mixing = rng.chisquare(tuning.NOISE_TAILS, len(layout.excess)) / tuning.NOISE_TAILS
-    precision = errors.precisions()[layout.ends.sample, layout.bands]
+    precision = errors.precisions()[layout.cells.conditions.sample, layout.bands]
     chain.fit.root_weight[:] = np.sqrt(precision * mixing)
     chain.fit.value[:] = rng.normal(0, 1 / chain.fit.root_weight)
 
 
-def excess_of(chain):
+def excess_of(chain, ends):
     """The wells that the chain's parameters and residuals stand for."""
-    layout = chain.layout
+    layout, keys = chain.layout, dict(chains._keys_of(ends))
+
+    def places(level):
+        return np.searchsorted(layout.groups[level].keys, keys[level])
 
     def of(block, level, features):
-        return np.sum(block.effects.values[layout.places(level)] * features, axis=(0, 2))
+        return np.sum(block.effects.values[places(level)] * features, axis=(0, 2))
 
     def factor(blocks, level):
-        return blocks[level].effects.values[layout.places(level), 0].prod(axis=0)
+        return blocks[level].effects.values[places(level), 0].prod(axis=0)
 
     propensity = factor(chain.propensities, "drug") * factor(chain.propensities, "treatment")
     of_sample, of_matrix = (factor(chain.amplitudes, level) for level in ("sample", "matrix"))
@@ -98,9 +102,11 @@ def excess_of(chain):
     shared = pair + propensity * of(chain.pair, "pair", layout.shapes)
     shared += sum(of(block, level, layout.shapes) for level, block in chain.mechanisms.items())
     own = matrix + propensity * of(chain.matrix, "matrix", layout.shapes)
-    spared = layout.spared.reshape(2, len(own), -1)
+    partners = (ends.alone - ends.alone.mean())[::-1].ravel()
+    spared = lanes_of(len(partners), 1, partners).reshape(2, len(own), -1)
+    spared *= 4 / tuning.DRUGS_TO_SHIFT
     shifts = (
-        of(block, level, spared[: len(layout.keys[level])])
+        of(block, level, spared[: len(keys[level])])
         for level, block in zip(tuning.SHIFTS, chain.shifts, strict=True)
     )
     synergy = (1 + of_matrix) * layout.borrowed + (1 + of_matrix + of_sample) * shared + own
@@ -119,16 +125,16 @@ def statistics(chain):
     return found | {"noise": chain.noise.overall, "weighted errors": errors}
 
 
-def faults(layout, repeats):
+def faults(screen, repeats):
     """The statistics that drift, or that hardly ever move."""
-    rng, pairs = np.random.default_rng(0), []
+    (layout, ends), rng, pairs = screen, np.random.default_rng(0), []
     for _ in range(repeats):
         chain = chains.ExcessChain(layout, rng)
         chain.sweeps = tuning.BROAD_ALONE
         draw_from_prior(chain, rng)
-        before, wells = statistics(chain), excess_of(chain)
+        before, wells = statistics(chain), excess_of(chain, ends)
         chain.advance(4)
-        assert np.abs(excess_of(chain) - wells).max() < 1e-4
+        assert np.abs(excess_of(chain, ends) - wells).max() < 1e-4
         pairs.append((before, statistics(chain)))
     changes = {name: np.array([new[name] - old[name] for old, new in pairs]) for name in before}
     return {
@@ -138,11 +144,11 @@ def faults(layout, repeats):
     }
 
 
-def test_sweeps_keep_the_joint_distribution(layout):
-    assert faults(layout, 600) == set()
+def test_sweeps_keep_the_joint_distribution(screen):
+    assert faults(screen, 600) == set()
 
 
-def test_a_broken_step_is_caught(layout, monkeypatch):
+def test_a_broken_step_is_caught(screen, monkeypatch):
     right = strong.Strong.log_odds
     monkeypatch.setattr(strong.Strong, "log_odds", lambda self, odds: right(self, odds) + 1)
-    assert "strong matrices" in faults(layout, 200)
+    assert "strong matrices" in faults(screen, 200)

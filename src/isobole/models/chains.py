@@ -65,15 +65,23 @@ def run_chains(
     steps += [(thin, True)] * draws
     parts = np.array_split(np.arange(len(steps)), min(_STAGES, len(steps)))
     stages = [steps[part[0] : part[-1] + 1] for part in parts]
-    kept: list[list[Parameters]] = [[] for _ in chains]
+    drawn: Parameters = {}
+    done = 0
     for stage in tracked(stages, "Fitting", len(stages)):
-        results = list(run_tasks(partial(_run_steps, stage), chains, jobs=jobs))
-        chains = [chain for chain, _ in results]
-        for so_far, (_, more) in zip(kept, results, strict=True):
-            so_far += more
-    flat = [draw for chain in kept for draw in chain]
-    names = list(flat[0])
-    return list(chains), {name: np.stack([d.pop(name) for d in flat], axis=-1) for name in names}
+        results = run_tasks(partial(_run_steps, stage), chains, jobs=jobs)
+        advanced: list[C] = []
+        # The draws of a large screen are most of its memory, so they go straight into place.
+        for chain, kept in results:
+            start = len(advanced) * draws + done
+            for name, first in kept[0].items() if kept else ():
+                if name not in drawn:
+                    drawn[name] = np.empty((*first.shape, len(chains) * draws), first.dtype)
+                place = drawn[name][..., start : start + len(kept)]
+                np.stack([own[name] for own in kept], axis=-1, out=place)
+            advanced.append(chain)
+        chains = advanced
+        done += sum(keep for _, keep in stage)
+    return list(chains), drawn
 
 
 def _run_steps(steps: Sequence[tuple[int, bool]], chain: C) -> tuple[C, list[Parameters]]:

@@ -53,8 +53,8 @@ class SynergyStage:
         density = wells / tuning.WELLS_TO_BORROW / np.sqrt(max(len(space.samples), 1))
         self._trust = float(density**3 / (1 + density**3))
         means = [self._borrowed(chunk).mean(axis=1) for chunk in paired.conditions.chunks()]
-        ends = Ends.of(paired.conditions, self._in_space(space).ends)
-        layout = Layout(paired, ends, np.concatenate([np.empty(0, np.float32), *means]))
+        borrowed = np.concatenate([np.empty(0, np.float32), *means])
+        layout = Layout(paired, Ends.of(paired.conditions, self._in_space(space).ends), borrowed)
         self.excess = Excess.fitted(layout, curves.shape[-1], extension.seed, jobs)
 
     def draws(self, conditions: Conditions, *, learnable: bool) -> Draws:

@@ -6,6 +6,7 @@ synergy = (1 + matrix's amplitude) x borrowed
 excess  = synergy + shifts of the sample, its drugs and its treatments + noise
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -24,46 +25,57 @@ from isobole.models.mechanisms import joined
 from isobole.numerics.arrays import Floats, Integers
 from isobole.numerics.lanes import table_of_rows
 
+_PLACED = ("sample", "drug", "treatment", "treatment on a sample", "pair", "matrix")
+
+
+def _keys_of(ends: Ends) -> Iterator[tuple[str, Integers]]:
+    """A level at a time, since all of a large screen's keys would take much memory."""
+    yield from ends.keys().items()
+    yield from ends.mechanism_keys().items()
+    yield from {"screen": 0 * ends.sample[None], "sample": ends.sample[None]}.items()
+    for level, numbers in (("drug", ends.drug), ("treatment", ends.treatment)):
+        yield level, numbers
+        yield f"{level} on a sample", joined(ends.sample, numbers)
+
 
 class Layout:
     """The measured combinations, grouped for each update. Chains share it."""
 
     def __init__(self, cells: Cells, ends: Ends, borrowed: Floats) -> None:
-        self.cells, self.ends, self.borrowed, k = cells, ends, borrowed, ends.sample
+        self.cells, self.borrowed, k = cells, borrowed, ends.sample
         self.excess = ends.bliss - cells.viability.clip(0, 1)
         self.bands = ends.bands
         self.shapes, self.forms = ends.shapes()
-        spared = ends.alone[::-1].ravel()
-        self.spared = lanes_of(len(spared), 1, spared - spared.sum() / max(len(spared), 1))
-        self.spared *= min(1, len(np.unique(ends.drug)) / tuning.DRUGS_TO_SHIFT)
-        self.keys = ends.keys() | ends.mechanism_keys() | {"screen": 0 * k[None], "sample": k[None]}
-        for level, numbers in (("drug", ends.drug), ("treatment", ends.treatment)):
-            self.keys |= {level: numbers, f"{level} on a sample": joined(k, numbers)}
-        self.groups = {
-            level: Grouping.of(np.flatnonzero(keys >= 0), keys[keys >= 0])
-            for level, keys in self.keys.items()
-        }
+        self.groups: dict[str, Grouping] = {}
+        self.places: dict[str, Integers] = {}
+        """For some levels, the group of each cell, or of each of its two ends."""
+        self._cells_of_ends: dict[str, Integers] = {}
         self._zeros = np.zeros(2 * len(k), np.uint32)
-        self._cells_of_ends = {
-            level: own.cell % np.uint32(max(len(k), 1))
-            for level, own in self.groups.items()
-            if len(self.keys[level]) == 2
-        }
-
-    def places(self, level: str) -> Integers:
-        return np.searchsorted(self.groups[level].keys, self.keys[level]).astype(np.int32)
+        for level, keys in _keys_of(ends):
+            own = self.groups[level] = Grouping.of(np.flatnonzero(keys >= 0), keys[keys >= 0])
+            if level in _PLACED:
+                self.places[level] = np.searchsorted(own.keys, keys).astype(np.int32)
+            if len(keys) == 2:
+                self._cells_of_ends[level] = own.cell % np.uint32(max(len(k), 1))
+        self.mechanisms = [own for own in ends.mechanism_keys() if len(self.groups[own].keys)]
+        spared = np.empty(len(self.groups["treatment on a sample"].keys), np.float32)
+        spared[self.places["treatment on a sample"]] = ends.alone
+        usual = ends.alone[::-1].ravel().sum() / max(ends.alone.size, 1)
+        self.spared = lanes_of(len(spared), 1, spared - usual)
+        """What a shift is multiplied by, for each treatment on a sample as the partner."""
+        self.spared *= min(1, len(self.groups["drug"].keys) / tuning.DRUGS_TO_SHIFT)
 
     def term(
         self, level: str, gain: Floats, features: Floats, rows: Integers | None = None
     ) -> Term:
-        """`features` has one row, or one a cell, or one for each end of a cell, or these `rows`."""
+        """`features` has one row, or one a cell, or these `rows` for the ends of the cells."""
         groups = self.groups[level]
         entry, zeros = groups.cell, self._zeros[: len(groups.cell)]
-        cell = entry if len(self.keys[level]) == 1 else self._cells_of_ends[level]
+        cell = self._cells_of_ends.get(level, entry)
         if rows is not None:
             rows = unsigned(rows.ravel()[entry])
         else:
-            rows = zeros if len(features) == 1 else cell if len(features) == len(gain) else entry
+            rows = zeros if len(features) == 1 else cell
         return Term(groups.offsets, cell, gain, features, rows, table_of_rows(1, 1), zeros)
 
 
@@ -90,26 +102,26 @@ class ExcessChain:
         self.layout, self.rng, self.sweeps = layout, rng, 0
         groups, shapes, ones = layout.groups, layout.shapes, table_of_rows(1, 1)
         gain = np.empty_like(layout.excess)  # Each block fills it before use.
-        self.places = {
-            level: layout.places(level) for level in ("sample", "drug", "treatment", "matrix")
-        }
+        self.places = layout.places
 
-        def block(level: str, features: Floats, *scales: float, tails: float) -> _Block:
+        def block(
+            level: str, features: Floats, *scales: float, tails: float, rows: Integers | None = None
+        ) -> _Block:
             size, scale = len(scales), np.array(scales)
             if level in ("pair", "matrix"):
                 effects: Effects = DisjointEffects(groups[level], size, scale=scale, tails=tails)
             else:
                 effects = Effects(len(groups[level].keys), size, scale=scale, tails=tails)
-            return _Block(effects, layout.term(level, gain, features))
+            return _Block(effects, layout.term(level, gain, features, rows))
 
+        partners = self.places["treatment on a sample"][::-1]
         self.shifts = [
-            block(level, layout.spared, *scales, tails=tuning.TAILS)
+            block(level, layout.spared, *scales, tails=tuning.TAILS, rows=partners)
             for level, scales in tuning.SHIFTS.items()
         ]
         self.mechanisms = {
             level: block(level, shapes, *tuning.MECHANISM_SHAPES, tails=tuning.TAILS)
-            for level in layout.ends.mechanism_keys()
-            if len(groups[level].keys)
+            for level in layout.mechanisms
         }
         self.pair, self.matrix = (
             block(level, shapes, *tuning.SHAPES, tails=tuning.TAILS) for level in ("pair", "matrix")
@@ -125,7 +137,7 @@ class ExcessChain:
             partners = self.places[level][::-1]
             self.propensities[level] = _Block(own, layout.term(level, gain, own.values, partners))
 
-        self.strong = [Strong(layout.places(n)[0], self.places["drug"]) for n in ("pair", "matrix")]
+        self.strong = [Strong(self.places[n][0], self.places["drug"]) for n in ("pair", "matrix")]
         self.odds: Floats = np.ones(len(groups["drug"].keys))
         self.form = block("screen", layout.forms, *tuning.FORM_DOUBT, tails=np.inf)
         self.form.effects.values[:] = self.form.effects.mean[:] = lanes_of(1, *tuning.FORM)
@@ -171,7 +183,8 @@ class ExcessChain:
         """These steps integrate the cells' weights out, so the weights are drawn last."""
         layout, fit, rng, (pair, matrix) = self.layout, self.fit, self.rng, self.strong
         self.form.draw(amplitude * pair.of_cells() + matrix.of_cells(), fit, rng)
-        precision = self.noise.precisions().astype(np.float32)[layout.ends.sample, layout.bands]
+        sample = layout.cells.conditions.sample
+        precision = self.noise.precisions().astype(np.float32)[sample, layout.bands]
         form, precision = self.form.part(), precision * layout.cells.weights
         pair.draw(amplitude * form, fit.value, precision, self.odds, rng)
         if is_settled:

@@ -7,7 +7,6 @@ A correct sampler then leaves every statistic's distribution as it was, and move
 import numpy as np
 import polars as pl
 import pytest
-from scipy.stats import wilcoxon
 
 from isobole import SimulatedLab
 from isobole.models import blocks
@@ -17,15 +16,13 @@ from isobole.models.dose_aware.cells import Cells
 from isobole.models.dose_aware.doses import CHOICES, Smoothness, correlations
 from isobole.wells.table import as_wells
 
+from .joint_distribution import drifting_or_stuck, spread
+
 
 @pytest.fixture(scope="module")
 def cells():
     wells = SimulatedLab(drugs=3, samples=3, synergies=0).conditions()
     return Cells.of(as_wells(wells.with_columns(viability=pl.lit(0.5))))
-
-
-def spread(usual, rng, size=None):
-    return rng.gamma(2, 1 / (2 * usual**2), size) ** -0.5
 
 
 def roots(smoothness, space):
@@ -122,7 +119,6 @@ def statistics(chain):
 
 
 def faults(cells, repeats):
-    """The statistics that drift, or that hardly ever move."""
     rng, pairs = np.random.default_rng(0), []
     alone = np.tile(0.7 - 0.2 * cells.axes.position, (len(cells.space.samples), 1))
     estimates = chains.Estimates.of(cells, alone, cells.conditions.bliss(alone))
@@ -133,12 +129,7 @@ def faults(cells, repeats):
         before = statistics(chain)
         chain.advance(4)
         pairs.append((before, statistics(chain)))
-    changes = {name: np.array([new[name] - old[name] for old, new in pairs]) for name in before}
-    return {
-        name
-        for name, change in changes.items()
-        if np.mean(change != 0) < 0.2 or wilcoxon(change).pvalue < 1e-4
-    }
+    return drifting_or_stuck(pairs)
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,6 @@ docs/methods/discovery.md. The drugs' odds are held at 1, since their step is ap
 import numpy as np
 import polars as pl
 import pytest
-from scipy.stats import wilcoxon
 
 from isobole import SimulatedLab
 from isobole.models.dose_aware import tuning as noise_tuning
@@ -16,6 +15,8 @@ from isobole.models.excess import chain as chains
 from isobole.models.excess import strong, tuning
 from isobole.models.excess.terms import Ends, lanes_of
 from isobole.wells.table import as_wells
+
+from .joint_distribution import drifting_or_stuck, spread
 
 RATE = 0.4
 
@@ -38,10 +39,6 @@ def screen():
 @pytest.fixture(autouse=True)
 def _fixed_odds(monkeypatch):
     monkeypatch.setattr(chains, "draw_odds", lambda levels, odds, rng: odds)
-
-
-def spread(usual, rng, size=None):
-    return rng.gamma(2, 1 / (2 * usual**2), size) ** -0.5
 
 
 def stretched_blocks(chain):
@@ -126,7 +123,6 @@ def statistics(chain):
 
 
 def faults(screen, repeats):
-    """The statistics that drift, or that hardly ever move."""
     (layout, ends), rng, pairs = screen, np.random.default_rng(0), []
     for _ in range(repeats):
         chain = chains.ExcessChain(layout, rng)
@@ -136,12 +132,7 @@ def faults(screen, repeats):
         chain.advance(4)
         assert np.abs(excess_of(chain, ends) - wells).max() < 1e-4
         pairs.append((before, statistics(chain)))
-    changes = {name: np.array([new[name] - old[name] for old, new in pairs]) for name in before}
-    return {
-        name
-        for name, change in changes.items()
-        if np.mean(change != 0) < 0.2 or wilcoxon(change).pvalue < 1e-4
-    }
+    return drifting_or_stuck(pairs)
 
 
 def test_sweeps_keep_the_joint_distribution(screen):

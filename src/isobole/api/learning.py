@@ -56,15 +56,18 @@ def _holds_correlations(path: Path) -> bool:
     return bool(rows) and [row[:1] for row in rows] == [[name] for name in header[1:]]
 
 
-def _fit(screen: Screen, fitting: Fitting, start: Fit | None = None) -> Fit:
+def _fit(measured: Source, opening: Opening, fitting: Fitting, start: Fit | None = None) -> Fit:
+    screen = opening.screen(measured)
     screen.require_treatments()
+    if screen is not measured:  # The user's own screen may go on to other verbs.
+        screen.keep_only_verdicts()
     return Fit(screen, fitting, start)
 
 
 @verb
 def fit(measured: Source, *, start: Fit | None = None, fitting: Fitting, opening: Opening) -> Fit:
     """Fit once, to use many times. `start`, the previous round's fit, shortens the warm-up."""
-    fitted = _fit(opening.screen(measured), fitting, start)
+    fitted = _fit(measured, opening, fitting, start)
     _ = fitted.posterior
     return fitted
 
@@ -81,7 +84,7 @@ def predict(
 
     With doses there is also `synergy`, in points, and its own 90% interval.
     """
-    return _fit(opening.screen(measured), fitting).predict(at)
+    return _fit(measured, opening, fitting).predict(at)
 
 
 @verb
@@ -98,7 +101,7 @@ def hits(
     `probability` is that of passing `threshold`. A campaign's own targets, controls, `model` and
     `rank_by` are the default.
     """
-    return _fit(opening.screen(measured), fitting).hits(**vars(objective), **vars(listing))
+    return _fit(measured, opening, fitting).hits(**vars(objective), **vars(listing))
 
 
 @verb
@@ -123,7 +126,7 @@ def recommend(
     """
     fitted = None
     with nullcontext() if wanted.candidates is None else suppress(NoRowsError):
-        fitted = None if measured is None else _fit(opening.screen(measured), fitting)
+        fitted = None if measured is None else _fit(measured, opening, fitting)
     if fitted is None:
         if wanted.candidates is None:
             text = "Give the measured wells or, for a first round, "
@@ -143,6 +146,6 @@ def similarity(
     measured: Source, *, clustering: Clustering, fitting: Fitting, opening: Opening
 ) -> Similarity:
     """Correlate drugs, and samples, by a model's predictions. It also takes the result of `fit`."""
-    fitted = measured if isinstance(measured, Fit) else _fit(opening.screen(measured), fitting)
+    fitted = measured if isinstance(measured, Fit) else _fit(measured, opening, fitting)
     clustering = clustering.completed(fitting.preset or fitted.preset)
     return Similarity(**vars(fitted.similarity(**vars(clustering))))

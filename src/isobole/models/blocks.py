@@ -57,7 +57,7 @@ class Grouping:
 
     def term(self, features: Floats) -> Term:
         """The regression of each group's cells on their rows of `features`."""
-        gain, only_row = np.ones(len(features), np.float32), np.zeros_like(self.cell)
+        gain, only_row = np.ones(len(features), np.float32), np.zeros(len(self.cell), np.uint32)
         return Term(
             self.offsets, self.cell, gain, features, self.cell, table_of_rows(1, 1), only_row
         )

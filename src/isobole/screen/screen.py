@@ -149,19 +149,27 @@ class Screen(Noted):
 
     def without(self, runs: pl.DataFrame) -> pl.DataFrame:
         """`checked`, less its `copies` and the combinations of these runs."""
-        rows = self.copies
-        if len(runs):
-            rows = pl.concat([rows, self.grouped.combinations.join(runs, "run", "semi")["row"]])
-        return (
-            self.checked.filter(~pl.row_index().is_in(rows.implode()))
-            if len(rows)
-            else self.checked
-        )
+        return _less(self.checked, self._rows_with(runs))
+
+    def _rows_with(self, runs: pl.DataFrame) -> pl.Series:
+        if runs.is_empty():
+            return self.copies
+        return pl.concat([self.copies, self.grouped.combinations.join(runs, "run", "semi")["row"]])
 
     @_once
+    def _unusable_rows(self) -> pl.Series:
+        return self._rows_with(self.withheld_runs)
+
+    def keep_only_verdicts(self) -> None:
+        """Free the tables behind the checks, for a job that has no more use for them."""
+        _ = self._unusable_rows
+        for name in ("grouped", "matrix_quality"):
+            vars(self).pop(name, None)
+
+    @property
     def usable(self) -> pl.DataFrame:
-        """The wells that every fit and every ranking uses."""
-        return self.without(self.withheld_runs)
+        """The wells that every fit and every ranking uses. A large copy, so it is not kept."""
+        return _less(self.checked, self._unusable_rows)
 
     @_once
     def modelled(self) -> pl.DataFrame:
@@ -216,6 +224,10 @@ class Screen(Noted):
 
     def __repr__(self) -> str:
         return f"A screen of {len(self.wells):,} rows.\n{self.reading}".strip()
+
+
+def _less(wells: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
+    return wells.filter(~pl.row_index().is_in(rows.implode())) if len(rows) else wells
 
 
 def _chosen_singly(wells: pl.DataFrame) -> pl.Expr:

@@ -18,18 +18,36 @@ from isobole.wells.space import NO_DRUG, Conditions
 
 
 @dataclass(eq=False)
-class Cells:
-    """Distinct conditions, sorted by matrix, and every index of them that a sweep needs."""
+class Readings:
+    """Distinct conditions, sorted by matrix, each with its mean and its number of wells."""
 
     conditions: Conditions
     viability: Floats
     replicates: Integers
+
+    def __post_init__(self) -> None:
+        self.space = self.conditions.space
+        variance = tuning.SHARED_BY_REPLICATES + (1 - tuning.SHARED_BY_REPLICATES) / self.replicates
+        kind = self.conditions.is_combination.astype(np.int64)
+        usual = np.bincount(kind, variance, 2)[kind] / np.bincount(kind, minlength=2)[kind]
+        self.weights = (usual / variance).astype(np.float32)
+        """Precision relative to a usual cell of the same kind, combination or single agent."""
+
+    def only(self, kept: Flags) -> "Readings":
+        return Readings(self.conditions[kept], self.viability[kept], self.replicates[kept])
+
+
+@dataclass(eq=False)
+class Cells(Readings):
+    """With the scatter of their replicates, and every index of them that a sweep needs."""
+
     replicate_cell: Integers
     replicate_error: Floats
     """How far each replicated well is from its cell's mean, on the scale of one well's noise."""
 
     def __post_init__(self) -> None:
-        conditions, self.space = self.conditions, self.conditions.space
+        super().__post_init__()
+        conditions = self.conditions
         self.axes, self.visits = DoseAxes(self.space), Visits.of(conditions)
         paired, samples = np.flatnonzero(conditions.is_combination), len(self.space.samples)
         self.by_sample = Grouping.of(paired, conditions.sample[paired], count=samples)
@@ -38,12 +56,6 @@ class Cells:
         self.first = unsigned(conditions.first[self.by_sample.cell])
         self.second = unsigned(conditions.second[self.by_sample.cell])
         self.treatment_offsets = self.visits.offsets[np.arange(len(self.space.drug) + 1) * samples]
-
-        variance = tuning.SHARED_BY_REPLICATES + (1 - tuning.SHARED_BY_REPLICATES) / self.replicates
-        kind = conditions.is_combination.astype(np.int64)
-        usual = np.bincount(kind, variance, 2)[kind] / np.bincount(kind, minlength=2)[kind]
-        self.weights = (usual / variance).astype(np.float32)
-        """Precision relative to a usual cell of the same kind, combination or single agent."""
 
     @classmethod
     def of(cls, wells: pl.DataFrame) -> Self:
@@ -66,12 +78,9 @@ class Cells:
 
         cell = cell[replicated]
         error = np.abs(values[replicated] - means[cell]) / np.sqrt(1 - 1 / counts[cell])
-        return cls(conditions[starts], means.astype(np.float32), counts, cell, error)
-
-    def only(self, kept: Flags) -> "Cells":
-        """Without the scatter of their replicates."""
-        own = self.conditions[kept], self.viability[kept], self.replicates[kept]
-        return Cells(*own, self.replicate_cell[:0], self.replicate_error[:0])
+        return cls(
+            conditions[starts], means.astype(np.float32), counts.astype(np.int32), cell, error
+        )
 
     def find(self, keys: Integers) -> Integers:
         """The cell that has each of these conditions' keys, or -1."""

@@ -31,14 +31,18 @@ class Estimates(NamedTuple):
 
     alone: Floats
     shapes: Shapes
+    terms: dict[str, Term]
+    """Each level's regression on the shapes."""
     bands: Integers
     interaction: Floats
 
     @classmethod
     def of(cls, cells: Cells, alone: Floats, fitted: Floats) -> "Estimates":
         shapes = Shapes.of(cells.conditions, alone, cells.axes.position)
-        bands = bands_of(fitted, cells.conditions.is_combination).astype(np.int8)
-        return cls(alone, shapes, bands, fitted - cells.conditions.bliss(alone))
+        bands = bands_of(fitted, cells.conditions.is_combination)
+        groupings = {"sample": cells.by_sample, "pair": cells.by_pair, "matrix": cells.by_matrix}
+        terms = {level: grouping.term(shapes.values) for level, grouping in groupings.items()}
+        return cls(alone, shapes, terms, bands, fitted - cells.conditions.bliss(alone))
 
 
 class DoseAwareChain:
@@ -89,17 +93,15 @@ class DoseAwareChain:
             cells.treatment_offsets, visits.row, shapes.gain,
             self.u.values, visits.sample, self.v, visits.partner,
         )  # fmt: skip
-        groupings = {"sample": by_sample, "pair": cells.by_pair, "matrix": cells.by_matrix}
-        self.terms = {level: group.term(shapes.values) for level, group in groupings.items()}
         self.residual = cells.viability - cells.conditions.bliss(self.curves.alone)
         subtract_term(self.u.values, self.u_term, self.residual)
         for level, effects in self.effects.items():
-            subtract_term(effects.values, self.terms[level], self.residual)
+            subtract_term(effects.values, self.estimates.terms[level], self.residual)
 
     def shared_fit(self) -> Floats:
         """The cells' fitted values without their matrices' own effects."""
         fitted = self.cells.viability - self.residual
-        subtract_term(self.effects["matrix"].values, self.terms["matrix"], fitted)
+        subtract_term(self.effects["matrix"].values, self.estimates.terms["matrix"], fitted)
         return fitted
 
     def advance(self, sweeps: int) -> None:
@@ -107,7 +109,7 @@ class DoseAwareChain:
             fit = Residuals(self.residual, self.root_weight)
             if self.sweeps >= tuning.WITHOUT_MATRICES:
                 for level in ("pair", "matrix"):
-                    self.effects[level].draw(self.terms[level], fit, self.rng)
+                    self.effects[level].draw(self.estimates.terms[level], fit, self.rng)
             self.curves.draw(fit, self.rng)
             if self.sweeps >= tuning.CURVES_ALONE:
                 self._draw_shared_interactions(fit)
@@ -126,7 +128,7 @@ class DoseAwareChain:
         )
         draw_groups(self.v, 1, WIDTH, self.v_term, prior, fit, self.rng)
         self.u.draw(self.u_term, fit, self.rng)
-        self.effects["sample"].draw(self.terms["sample"], fit, self.rng)
+        self.effects["sample"].draw(self.estimates.terms["sample"], fit, self.rng)
 
     def _draw_priors(self) -> None:
         axes, rng = self.cells.axes, self.rng

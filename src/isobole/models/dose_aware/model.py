@@ -67,7 +67,7 @@ class DoseAware:
             chains, warm_up=tuning.SETTLING, draws=draws, thin=thin, jobs=jobs
         )
         sweep = size + _SWEEP_OVERHEAD * chains[0].curves.alone.size + 5000
-        alone, _, bands, interaction = chains[0].estimates
+        alone, _, _, bands, interaction = chains[0].estimates
         while True:
             sweeps = chains[0].sweeps
             posterior = DoseAwarePosterior(

@@ -6,7 +6,7 @@ from numpy.random import Generator
 from isobole.models.cells import Numbering, carry
 from isobole.models.chains import Parameters
 from isobole.models.dose_aware import tuning
-from isobole.models.dose_aware.cells import Cells
+from isobole.models.dose_aware.cells import Cells, Readings
 from isobole.models.dose_aware.noise_kernels import mix_weights
 from isobole.numerics.arrays import Flags, Floats, Integers
 from isobole.numerics.bulk_random import bulk_gammas
@@ -18,7 +18,8 @@ _T_QUANTILE = 1.476  # Four fifths of Student-t values, with `TAILS`, are nearer
 
 
 def bands_of(fitted: Floats, is_combination: Flags) -> Integers:
-    return np.where(is_combination, np.searchsorted(_BAND_EDGES, fitted), _SINGLE_AGENTS)
+    bands = np.where(is_combination, np.searchsorted(_BAND_EDGES, fitted), _SINGLE_AGENTS)
+    return bands.astype(np.int8)
 
 
 def replicate_variances(cells: Cells, bands: Integers) -> Floats:
@@ -35,7 +36,7 @@ def replicate_variances(cells: Cells, bands: Integers) -> Floats:
 class Noise:
     """A cell's precision is the product of a factor for its band and one for its sample."""
 
-    def __init__(self, cells: Cells, tails: float = tuning.TAILS) -> None:
+    def __init__(self, cells: Readings, tails: float = tuning.TAILS) -> None:
         self.cells, self.tails, self.overall = cells, tails, 0.1**-2
         self.by_band, self.by_sample = np.ones(_BANDS), np.ones(len(cells.space.samples))
 

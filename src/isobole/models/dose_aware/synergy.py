@@ -49,7 +49,7 @@ class SynergyStage:
         self._doubt = _doubt_of_curves(measured, curves, paired.conditions)
         self._usual = _usual_interactions(paired.conditions, extension.to(space), extension.seed)
 
-        wells = 2 * len(self._keys) / max(len(np.union1d(paired.first, paired.second)), 1)
+        wells = 2 * len(self._keys) / max(len(np.union1d(cells.first, cells.second)), 1)
         density = wells / tuning.WELLS_TO_BORROW / np.sqrt(max(len(space.samples), 1))
         self._trust = float(density**3 / (1 + density**3))
         means = [self._borrowed(chunk).mean(axis=1) for chunk in paired.conditions.chunks()]

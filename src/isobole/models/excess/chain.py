@@ -16,7 +16,7 @@ from isobole.models.block_kernels import Residuals, Term, subtract_term
 from isobole.models.blocks import DisjointEffects, Effects, Grouping
 from isobole.models.cells import unsigned
 from isobole.models.chains import Parameters
-from isobole.models.dose_aware.cells import Cells
+from isobole.models.dose_aware.cells import Readings
 from isobole.models.dose_aware.noise import Noise
 from isobole.models.excess import tuning
 from isobole.models.excess.strong import Strong, draw_odds, swap
@@ -25,7 +25,10 @@ from isobole.models.mechanisms import joined
 from isobole.numerics.arrays import Floats, Integers
 from isobole.numerics.lanes import table_of_rows
 
-_PLACED = ("sample", "drug", "treatment", "treatment on a sample", "pair", "matrix")
+_PLACED = ("sample", "drug", "treatment", "pair", "matrix")
+_SPARING = "treatment on a sample"
+# For the levels whose features are those of a cell's other treatment, what that one is known by.
+_PARTNERS = {"drug": "drug", "treatment": "treatment"} | dict.fromkeys(tuning.SHIFTS, _SPARING)
 
 
 def _keys_of(ends: Ends) -> Iterator[tuple[str, Integers]]:
@@ -41,42 +44,40 @@ def _keys_of(ends: Ends) -> Iterator[tuple[str, Integers]]:
 class Layout:
     """The measured combinations, grouped for each update. Chains share it."""
 
-    def __init__(self, cells: Cells, ends: Ends, borrowed: Floats) -> None:
+    def __init__(self, cells: Readings, ends: Ends, borrowed: Floats) -> None:
         self.cells, self.borrowed, k = cells, borrowed, ends.sample
         self.excess = ends.bliss - cells.viability.clip(0, 1)
         self.bands = ends.bands
         self.shapes, self.forms = ends.shapes()
         self.groups: dict[str, Grouping] = {}
-        self.places: dict[str, Integers] = {}
-        """For some levels, the group of each cell, or of each of its two ends."""
-        self._cells_of_ends: dict[str, Integers] = {}
+        self._partners: dict[str, Integers] = {}
         self._zeros = np.zeros(2 * len(k), np.uint32)
+        places = {}
         for level, keys in _keys_of(ends):
             own = self.groups[level] = Grouping.of(np.flatnonzero(keys >= 0), keys[keys >= 0])
-            if level in _PLACED:
-                self.places[level] = np.searchsorted(own.keys, keys).astype(np.int32)
-            if len(keys) == 2:
-                self._cells_of_ends[level] = own.cell % np.uint32(max(len(k), 1))
+            if level in (*_PLACED, _SPARING):
+                places[level] = np.searchsorted(own.keys, keys).astype(np.int32)
+        self.places = {level: places[level] for level in _PLACED}
+        """For some levels, the group of each cell, or of each of its two ends."""
+        for level, own in self.groups.items():
+            if level in _PARTNERS:
+                self._partners[level] = unsigned(places[_PARTNERS[level]][::-1].ravel()[own.cell])
+            np.remainder(own.cell, max(len(k), 1), out=own.cell)  # From an end to its cell.
         self.mechanisms = [own for own in ends.mechanism_keys() if len(self.groups[own].keys)]
-        spared = np.empty(len(self.groups["treatment on a sample"].keys), np.float32)
-        spared[self.places["treatment on a sample"]] = ends.alone
+        spared = np.empty(len(self.groups[_SPARING].keys), np.float32)
+        spared[places[_SPARING]] = ends.alone
         usual = ends.alone[::-1].ravel().sum() / max(ends.alone.size, 1)
         self.spared = lanes_of(len(spared), 1, spared - usual)
         """What a shift is multiplied by, for each treatment on a sample as the partner."""
         self.spared *= min(1, len(self.groups["drug"].keys) / tuning.DRUGS_TO_SHIFT)
 
-    def term(
-        self, level: str, gain: Floats, features: Floats, rows: Integers | None = None
-    ) -> Term:
-        """`features` has one row, or one a cell, or these `rows` for the ends of the cells."""
+    def term(self, level: str, gain: Floats, features: Floats, *, of_partner: bool) -> Term:
+        """`features` has one row, or one a cell, or one for each group of a cell's other end."""
         groups = self.groups[level]
-        entry, zeros = groups.cell, self._zeros[: len(groups.cell)]
-        cell = self._cells_of_ends.get(level, entry)
-        if rows is not None:
-            rows = unsigned(rows.ravel()[entry])
-        else:
-            rows = zeros if len(features) == 1 else cell
-        return Term(groups.offsets, cell, gain, features, rows, table_of_rows(1, 1), zeros)
+        zeros = self._zeros[: len(groups.cell)]
+        rows = zeros if len(features) == 1 else groups.cell
+        rows = self._partners[level] if of_partner else rows
+        return Term(groups.offsets, groups.cell, gain, features, rows, table_of_rows(1, 1), zeros)
 
 
 class _Block(NamedTuple):
@@ -105,18 +106,17 @@ class ExcessChain:
         self.places = layout.places
 
         def block(
-            level: str, features: Floats, *scales: float, tails: float, rows: Integers | None = None
+            level: str, features: Floats, *scales: float, tails: float, of_partner: bool = False
         ) -> _Block:
             size, scale = len(scales), np.array(scales)
             if level in ("pair", "matrix"):
                 effects: Effects = DisjointEffects(groups[level], size, scale=scale, tails=tails)
             else:
                 effects = Effects(len(groups[level].keys), size, scale=scale, tails=tails)
-            return _Block(effects, layout.term(level, gain, features, rows))
+            return _Block(effects, layout.term(level, gain, features, of_partner=of_partner))
 
-        partners = self.places["treatment on a sample"][::-1]
         self.shifts = [
-            block(level, layout.spared, *scales, tails=tuning.TAILS, rows=partners)
+            block(level, layout.spared, *scales, tails=tuning.TAILS, of_partner=True)
             for level, scales in tuning.SHIFTS.items()
         ]
         self.mechanisms = {
@@ -134,8 +134,8 @@ class ExcessChain:
         for level, spread in (("drug", tuning.DRUG_SPREAD), ("treatment", tuning.DOSE_SPREAD)):
             own = Effects(len(groups[level].keys), 1, scale=spread)
             own.values[:, 0] = own.mean[0, 0] = 1
-            partners = self.places[level][::-1]
-            self.propensities[level] = _Block(own, layout.term(level, gain, own.values, partners))
+            term = layout.term(level, gain, own.values, of_partner=True)
+            self.propensities[level] = _Block(own, term)
 
         self.strong = [Strong(self.places[n][0], self.places["drug"]) for n in ("pair", "matrix")]
         self.odds: Floats = np.ones(len(groups["drug"].keys))

@@ -1,11 +1,16 @@
 """Sparing the start of a process some work that serves nothing."""
 
 import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
+from itertools import takewhile
+from pathlib import Path
 from types import ModuleType
+
+_SMALL_INPUT = 100_000  # Bytes.
 
 
 @contextmanager
@@ -21,6 +26,20 @@ def collector_paused() -> Iterator[None]:
                 gc.freeze()
                 gc.unfreeze()  # They now count as old, unseen, and so are seldom looked at.
             gc.enable()
+
+
+def prepare_libraries(arguments: Sequence[str]) -> None:
+    """Settings that are read on import, for a process of our own with this command line."""
+    # Work is shared between cores by task; BLAS's threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Polars' allocator gives back the memory that was freed, a tenth of a large screen's peak.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "muzzy_decay_ms:0")
+    # On small tables, waking Polars' threads takes longer than the work does.
+    inputs = [Path(word) for word in takewhile(lambda word: word[:1] != "-", arguments[1:])]
+    with suppress(OSError, ValueError):  # The command says what is wrong with a path.
+        sizes = [path.stat().st_size if path.is_file() else _SMALL_INPUT for path in inputs]
+        if 0 < sum(sizes) < _SMALL_INPUT:
+            os.environ.setdefault("POLARS_MAX_THREADS", "1")
 
 
 def defer_numpys_tools() -> None:

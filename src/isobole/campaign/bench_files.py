@@ -13,7 +13,7 @@ from isobole.campaign.store import Change, digest, round_folder
 from isobole.wells.schema import EMPTY, PLACE
 
 
-def off_the_list(measured: Measured) -> pl.DataFrame:
+def off_the_list(measured: Measured, *, finished_rounds: bool = False) -> pl.DataFrame:
     """`round, plate, well`: cancelled, or excluded before anything showed that they were run."""
     record = measured.record
     if record["exclusions"].is_empty():  # Then the plans of the cancelled plates tell it all.
@@ -32,7 +32,8 @@ def off_the_list(measured: Measured) -> pl.DataFrame:
     run = pl.concat(signs).group_by("plate").agg(run=pl.min("change"))
     plates = record.plates.select("plate", "cancelled").join(run, "plate", "left")
     early = pl.col("excluded").is_not_null() & (pl.col("excluded") < pl.col("run")).fill_null(True)
-    wells = measured.everything.join(plates, "plate").filter(pl.col("cancelled") | early)
+    wells = measured.everything if finished_rounds else measured.unfinished
+    wells = wells.join(plates, "plate").filter(pl.col("cancelled") | early)
     return wells.select("round", *PLACE).sort(pl.all())
 
 

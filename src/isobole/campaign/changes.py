@@ -155,7 +155,7 @@ def _point_out_pending(before: Record, measured: Measured) -> None:
         )
         if not names or unread.is_empty():
             continue
-        waiting = measured.everything.join(unread, "plate", "semi")
+        waiting = measured.unfinished.join(unread, "plate", "semi")
         waiting = waiting.filter(pl.col("excluded").is_null(), pl.col("role") != EMPTY)
         held = waiting.unpivot(pl.selectors.matches(f"^{kind}.?$"), index="round")
         held = held.filter(pl.col("value").is_in(names)).sort("round", "value")

@@ -12,7 +12,13 @@ from isobole.campaign.doubts import ROTATION, SWAP, Finding, doubts
 from isobole.campaign.record import DAY_ZERO, Record
 from isobole.campaign.store import load
 from isobole.campaign.upgrading import say_what_undo_now_means
-from isobole.campaign.wells import WELL_COLUMNS, covered_by, every_well, normalised
+from isobole.campaign.wells import (
+    WELL_COLUMNS,
+    every_well,
+    normalised,
+    unfinished_wells,
+    with_exclusions,
+)
 from isobole.errors import InputError, listed
 from isobole.io.options import FilePath
 from isobole.io.scales import SCALE, STANDARD
@@ -70,9 +76,12 @@ class Measured:
         wells = self.record.once(
             lambda: every_well(self.record, self.dispensed), "wells", _OF_WELLS
         )
-        rules = self.record["exclusions"].iter_rows(named=True)
-        excluded = [pl.when(covered_by(rule)).then(rule["change"]) for rule in rules]
-        return wells.with_columns(excluded=pl.coalesce(*excluded, pl.lit(None, pl.Int64)))
+        return with_exclusions(self.record, wells)
+
+    @cached_property
+    def unfinished(self) -> pl.DataFrame:
+        """The part of `everything` in rounds that are not all read, which takes far less work."""
+        return with_exclusions(self.record, unfinished_wells(self.record, self.dispensed))
 
     @cached_property
     def read(self) -> pl.DataFrame:

@@ -172,8 +172,8 @@ def _refuse_if_perhaps_not_dosed(before: Measured, after: Measured, number: int)
     rewritten = record.always("paperwork").filter(pl.col("change") >= number)
     if rewritten.is_empty():
         return
-    back = off_the_list(before).join(off_the_list(after), PLACE, "anti")
-    back = back.join(rewritten, "round", "semi")
+    was_off, is_off = (off_the_list(one, finished_rounds=True) for one in (before, after))
+    back = was_off.join(is_off, PLACE, "anti").join(rewritten, "round", "semi")
     back = back.join(after.everything.drop_nulls("excluded"), PLACE, "anti")
     read = record.plates.drop_nulls("digest").join(back, "plate", "semi")["plate"]
     if unknown := [plate for plate in read if plate not in after.dispensed.logged]:

@@ -36,8 +36,23 @@ def every_well(record: Record, dispensed: Dispensed) -> pl.DataFrame:
     """Those planned, with their signals and the doses that they got, and then those imported."""
     imports = record["imports"].select("change", "wells").iter_rows()
     parts = [record.stored(name).with_columns(change=n, arrived=n) for n, name in imports]
-    if len(record.plates):
-        parts.insert(0, _planned(record, dispensed))
+    return _as_one(record, [_planned(record, dispensed, record.plates), *parts])
+
+
+def unfinished_wells(record: Record, dispensed: Dispensed) -> pl.DataFrame:
+    """Like `every_well`, for only the rounds that have a plate with no read."""
+    plates = record.plates.filter(pl.col("digest").is_null().any().over("round"))
+    return _as_one(record, [_planned(record, dispensed, plates)])
+
+
+def with_exclusions(record: Record, wells: pl.DataFrame) -> pl.DataFrame:
+    """With `excluded`: the change that did so, or null."""
+    rules = record["exclusions"].iter_rows(named=True)
+    excluded = [pl.when(covered_by(rule)).then(rule["change"]) for rule in rules]
+    return wells.with_columns(excluded=pl.coalesce(*excluded, pl.lit(None, pl.Int64)))
+
+
+def _as_one(record: Record, parts: list[pl.DataFrame]) -> pl.DataFrame:
     wells = pl.concat([_SCHEMA.to_frame(), *parts], how="diagonal_relaxed")
     samples = {fold(name): name for name in record.samples["sample"]}
     names = [_respelled(wells[slot], record.drug_names) for slot in ("drug1", "drug2")]
@@ -55,11 +70,15 @@ def normalised(wells: pl.DataFrame) -> pl.DataFrame:
         return normalise(wells)
 
 
-def _planned(record: Record, dispensed: Dispensed) -> pl.DataFrame:
-    wells = pl.concat(map(record.stored, record["rounds"]["wells"]))
-    plates = record.plates.select("plate", "change", "round", "kind", "date", "arrived")
-    wells = wells.join(plates, "plate", maintain_order="left").with_columns(corrected=False)
-    if record.plates["digest"].count():
+def _planned(record: Record, dispensed: Dispensed, plates: pl.DataFrame) -> pl.DataFrame:
+    """`plates` are all those of some rounds."""
+    if plates.is_empty():
+        return _SCHEMA.to_frame()
+    rounds = record["rounds"].filter(pl.col("round").is_in(plates["round"].implode()))
+    wells = pl.concat(map(record.stored, rounds["wells"]))
+    about = plates.select("plate", "change", "round", "kind", "date", "arrived")
+    wells = wells.join(about, "plate", "left", maintain_order="left").with_columns(corrected=False)
+    if plates["digest"].count():
         wells = wells.with_columns(signal=_signals(record, wells))
     deviations = dispensed.deviations.filter((pl.col("share") - 1).abs() > 1e-6)
     return _as_dispensed(wells, deviations, record) if len(deviations) else wells

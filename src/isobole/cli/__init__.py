@@ -6,7 +6,6 @@ Only the command that is run imports the library.
 import atexit
 import gc
 import json
-import os
 import sys
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from isobole.cli.commands import SHOWS, summary, with_options
 from isobole.cli.interrupts import INTERRUPTED, prompt_interrupts
 from isobole.cli.terminal import reporting_to_terminal
 from isobole.errors import InputError, Question
+from isobole.loading import prepare_libraries
 from isobole.remedies import CommandLine, spelled_for
 
 HELP = Path(__file__).with_name("help.json")
@@ -54,8 +54,7 @@ def main() -> None:
     if len(sys.argv) == 3 and sys.argv[1] in SHOWS and sys.argv[2] in _HELP_FLAGS:
         click.echo(json.loads(HELP.read_bytes())[sys.argv[1]])
         sys.exit(0)
-    # Work is shared between cores by task; BLAS's threads would only spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    prepare_libraries(sys.argv[1:])
     atexit.register(gc.freeze)  # Spares the collections at the process's end.
     with spelled_for(CommandLine()):
         try:

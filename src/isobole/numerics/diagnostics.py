@@ -3,6 +3,8 @@
 Draws have shape (chains, draws, quantities), and each result has one value a quantity.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -32,10 +34,14 @@ def _normal_scores(draws: Floats) -> Floats:
     last = np.where(np.insert(rises, count - 1, True, axis=1), position, count)
     first = np.maximum.accumulate(first, axis=1)
     last = np.minimum.accumulate(last[:, ::-1], axis=1)[:, ::-1]
-    score_of_half_rank = ndtri((np.arange(2 * count - 1) / 2 + 5 / 8) / (count + 1 / 4))
     scores = np.empty(pooled.shape)
-    np.put_along_axis(scores, order, score_of_half_rank[first + last], axis=1)
+    np.put_along_axis(scores, order, _scores_of_half_ranks(count)[first + last], axis=1)
     return scores.T.reshape(draws.shape)
+
+
+@lru_cache(maxsize=32)
+def _scores_of_half_ranks(count: int) -> Floats:
+    return ndtri((np.arange(2 * count - 1) / 2 + 5 / 8) / (count + 1 / 4))
 
 
 def _within_and_total_variance(draws: Floats) -> tuple[Floats, Floats]:

@@ -79,6 +79,8 @@ def _grids(matrices: Matrices) -> tuple[pl.DataFrame, pl.Series]:
 
 def _middle(classed: pl.DataFrame, group: str) -> pl.DataFrame:
     """The row of median quality in each group; of two, the worse."""
+    if classed[group].n_unique() == len(classed):  # Then a large screen's table is not copied.
+        return classed
     severity = pl.col("qc_class").cast(pl.Enum(CLASSES))
     ranked = classed.sort(group, severity, "p_bad", nulls_last=True, maintain_order=True)
     return ranked.filter((pl.int_range(pl.len()) == severity.count() // 2).over(group))

@@ -28,7 +28,7 @@ class MatrixWells:
         self.grouped = (analysis or quality).grouped
         self._table = quality.checked if analysis is None else analysis.wells
         if analysis is None:
-            self._scores = quality.scores.wells.select("row", *REFERENCES)
+            self._scores = quality.excess
         else:
             self._scores = narrowed(self._table, REFERENCES).with_row_index("row")
 

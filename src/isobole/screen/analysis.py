@@ -91,11 +91,12 @@ def synergies_of(
     plan = _plan(testing, model)
     if testing.method != "scores":
         compile_ahead("quick analysis" if testing.method == "quick" else "analysis", jobs)
-    quality = quality_of(screen, None, jobs)
+    scores = classical_scores(screen.require_doses().grouped)
+    quality = quality_of(screen, None, jobs, scores)
     wells, grouped, broken = _scored(screen)
     if testing.is_wanted:
         grouped = group_matrices(wells := testing.applied(wells))
-    scores = quality.scores if grouped is quality.grouped else classical_scores(grouped)
+    scores = scores if grouped is quality.grouped else classical_scores(grouped)
     limits = Thresholds(testing.fdr, testing.min_effect)
     rules = Rules(testing.reference, limits, _set_variation(testing, model))
     judging = partial(judge, wells, grouped, scores, rules, broken)
@@ -109,12 +110,12 @@ def synergies_of(
         if plan:
             fitter.fit(matrices, plan)
         judged = judging(fitter.fits()) if plan else settle(fitter, matrices, judging)
-    tables = _with_quality(assemble(wells, grouped, scores, judged), quality, screen)
+    tables, cpo = assemble(wells, grouped, scores, judged), judged.fits.cpo
+    del fitter, judging, judged, scores  # They hold a quarter of a large screen's memory.
+    tables = _with_quality(tables, quality, screen)
     _tell_of(tables, testing, has_bliss=has_ceiling(wells))
     settings = {"model": model, **vars(testing), "seed": seed}
-    found = Synergies(
-        **vars(tables), quality=quality, grouped=grouped, settings=settings, cpo=judged.fits.cpo
-    )
+    found = Synergies(**vars(tables), quality=quality, grouped=grouped, settings=settings, cpo=cpo)
     return with_indices(found, grouped, numbers, rules, jobs) if numbers else found
 
 
@@ -218,4 +219,5 @@ def _with_quality(tables: Results, quality: Quality, screen: Screen) -> Results:
     key = ["matrix", "batch", "block"]
     classes = screen.grouped.runs.select(key).hstack(quality.runs.select(_QC_COLUMNS[:4]))
     runs = tables.runs.join(classes, key, "left", nulls_equal=True, maintain_order="left")
-    return replace(tables, matrices=pl.concat([table, lost], how="diagonal"), runs=runs)
+    table = pl.concat([table, lost], how="diagonal", rechunk=True) if len(lost) else table
+    return replace(tables, matrices=table, runs=runs)

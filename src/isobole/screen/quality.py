@@ -31,8 +31,8 @@ class Quality(PlateQuality, Noted):
     """The table of wells without the plates that are not `used`."""
     grouped: Matrices
     """`checked` as matrices, in the order of `matrices` and `runs`."""
-    scores: Scores
-    """The classical scores of `grouped`."""
+    excess: pl.DataFrame
+    """Each combination's `row` in `checked`, and its excess over each reference, in points."""
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """Each table under the name of its file."""
@@ -49,11 +49,14 @@ class Quality(PlateQuality, Noted):
         return str(self.verdict)
 
 
-def quality_of(screen: Screen, expected: pl.Series | None, jobs: Jobs) -> Quality:
+def quality_of(
+    screen: Screen, expected: pl.Series | None, jobs: Jobs, scores: Scores | None = None
+) -> Quality:
+    """`scores` are those of `screen.grouped`, if they are known already."""
     wells, kept = screen.require_doses().wells, screen.options.keep_plates
     expected, history = screen.expected if expected is None else expected, screen.history()
     plates = check_plates(wells, expected=expected, keep_plates=kept, jobs=jobs)
-    classed, scores = screen.matrix_quality, classical_scores(screen.grouped)
+    classed, scores = screen.matrix_quality, scores or classical_scores(screen.grouped)
     matrices = classed.matrices.with_columns(scores.matrices["bliss"])
     return Quality(
         **vars(plates),
@@ -65,5 +68,5 @@ def quality_of(screen: Screen, expected: pl.Series | None, jobs: Jobs) -> Qualit
         bliss_by_class=bliss_by_class(matrices),
         checked=screen.checked,
         grouped=screen.grouped,
-        scores=scores,
+        excess=scores.wells.select("row", "bliss", "loewe", "hsa"),
     )

@@ -10,6 +10,7 @@ import polars as pl
 from scipy.special import ndtri
 
 from isobole.synergy.regions import STEPS, WHOLE
+from isobole.wells.frames import in_blocks
 
 Z95 = NormalDist().inv_cdf(0.975)
 PLACE = ["matrix", "row", "column"]
@@ -27,9 +28,13 @@ def members(parts: pl.DataFrame, regions: pl.DataFrame) -> pl.DataFrame:
 
 def with_shifts(regions: pl.DataFrame, parts: pl.DataFrame) -> pl.DataFrame:
     """Each region with the mean `shift` of its cells and `shift_sd`, of which runs average out."""
-    cells = cell_shifts(parts)
-    means = members(cells, regions).group_by(PLACE).agg(pl.col("shift", "shift_sd").mean())
-    return regions.join(means, PLACE, "left", maintain_order="left")
+    return regions.hstack(in_blocks(_shifts, regions.select(PLACE), parts))
+
+
+def _shifts(places: pl.DataFrame, parts: pl.DataFrame) -> pl.DataFrame:
+    cells = members(cell_shifts(parts), places)
+    means = cells.group_by(PLACE).agg(pl.col("shift", "shift_sd").mean())
+    return places.join(means, PLACE, "left", maintain_order="left").drop(PLACE)
 
 
 def cell_shifts(parts: pl.DataFrame) -> pl.DataFrame:
@@ -65,18 +70,21 @@ def widen_matrices(matrices: pl.DataFrame) -> pl.DataFrame:
 
 def widen_cells(cells: pl.DataFrame, matrices: pl.DataFrame, parts: pl.DataFrame) -> pl.DataFrame:
     """Give each combination an interval, from its matrix's `local_sd` and its own shift."""
+    widened = in_blocks(_of_cells, cells, matrices.select("matrix", "local_sd"), parts)
+    return cells.drop("runs").with_columns(widened)
+
+
+def _of_cells(cells: pl.DataFrame, sds: pl.DataFrame, parts: pl.DataFrame) -> pl.DataFrame:
     keys = ["matrix", "dose1", "dose2"]
     table = cells.join(cell_shifts(parts).drop(PLACE[1:]), keys, "left", maintain_order="left")
-    table = table.join(matrices.select("matrix", "local_sd"), "matrix", maintain_order="left")
+    table = table.join(sds, "matrix", "left", maintain_order="left")
     combined, sd = (pl.col("dose1") > 0) & (pl.col("dose2") > 0), pl.col("synergy_sd")
     extra = pl.col("local_sd") ** 2 / pl.col("runs") + pl.col("shift_sd").fill_null(0) ** 2
     table = table.with_columns(pl.when(combined).then("synergy"))
     table = table.with_columns(
         *_ends(Z95 * sd, Z95 * sd, extra), pl.when(combined).then((sd**2 + extra).sqrt())
     )
-    return table.select(*cells.drop("runs").columns, "synergy_lower", "synergy_upper").with_columns(
-        pl.col("^synergy.*$").cast(pl.Float32)
-    )
+    return table.select(pl.col("^synergy.*$").cast(pl.Float32))
 
 
 def peaks(strongest: pl.DataFrame, parts: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:

@@ -19,7 +19,7 @@ from isobole.synergy.experiments import Experiment, Experiments
 from isobole.synergy.model import SurfaceModel
 from isobole.synergy.sampling import Plan, sample_matrices
 from isobole.synergy.summary import COLUMNS, Summary, summarise
-from isobole.wells.frames import joined
+from isobole.wells.frames import joined, stacked
 
 _MATRICES_A_TASK, _SHORT_MATRICES_A_TASK = 4, 128
 _MATRICES_A_CHUNK = 4096
@@ -154,7 +154,8 @@ def _collected(
             runs.extend(experiments.runs_of(matrix)[: len(fit.runs) // len(COLUMNS["runs"])])
             if fit.outliers.size:
                 outlier_rows.append(experiments.build(matrix)[1][fit.outliers.astype(int)])
-    tables = {name: pl.concat(parts) for name, parts in chunks.items()}
+    curves = pl.concat(chunks.pop("curves"))  # It gains no column, so it may stay in pieces.
+    tables = {name: stacked(parts) for name, parts in chunks.items()}
     numbered = tables["runs"].with_columns(run=pl.Series(runs, dtype=pl.UInt32))
     firsts = numbered.group_by("matrix").agg(pl.col("run").min())
     return ScreenFits(
@@ -163,7 +164,7 @@ def _collected(
         joined(tables["parts"], "matrix", [firsts]).with_columns(pl.col("run") + pl.col("part")),
         tables["regions"],
         tables["cells"],
-        tables["curves"],
+        curves,
         tables["cpo"],
         np.unique(np.concatenate(outlier_rows)),
         failures,
@@ -172,12 +173,15 @@ def _collected(
 
 def _table(name: str, matrices: list[int], parts: list[Floats]) -> pl.DataFrame:
     columns = COLUMNS[name]
-    values = np.vstack([np.empty((0, len(columns))), *parts])
-    table = pl.DataFrame(values, schema=list(columns), orient="row").fill_nan(None)
+    values = pl.Series("values", np.concatenate([np.empty(0), *parts], axis=None), nan_to_null=True)
     compact = name not in ("matrix", "runs", "cpo")
     kinds: dict[str, Any] = {c: pl.Float32 for c in columns if compact and "dose" not in c}
     kinds |= {column: pl.UInt32 for column in columns if column in _COUNTS}
     kinds |= {column: pl.Int16 for column in columns if column in ("row", "column")}
     kinds |= {column: pl.Boolean for column in columns if column == "short"}
     numbers = np.repeat(np.array(matrices, np.uint32), [len(part) for part in parts])
-    return table.cast(kinds).insert_column(0, pl.Series("matrix", numbers))  # type: ignore[arg-type]
+    table = values.to_frame().select(
+        pl.first().gather_every(len(columns), n).cast(kinds.get(column, pl.Float64)).alias(column)
+        for n, column in enumerate(columns)
+    )
+    return table.insert_column(0, pl.Series("matrix", numbers))

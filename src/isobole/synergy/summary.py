@@ -85,7 +85,9 @@ def summarise(sampled: Sampled, plan: Plan, *, bayes_factor: bool = False) -> li
     draws = scored.synergy.shape[1]
     # The regions take fewer draws, since Loewe's equation is costly.
     for_regions = max(draws // _REGION_DRAWS, 1) * (2 if plan.is_short else 1)
-    for_whole = max(draws // _SHORT_DRAWS, 1) if plan.is_short else 1
+    # Chains run on because their draws are alike, so the figures gain little from the extra ones.
+    enough = _SHORT_DRAWS if plan.is_short else plan.efforts[0].draws * CHAINS
+    for_whole = 1 if scored.model.paper or bayes_factor else max(draws // enough, 1)
     fewer = scored.thinned(for_regions)
     whole = fewer.at_all_doses() if for_whole == for_regions else scored.at_all_doses(for_whole)
     readings = _readings(scored)

@@ -1,6 +1,7 @@
 """Scores, fits and calls put together as the tables that users read."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -13,7 +14,7 @@ from isobole.synergy.screen import ScreenFits
 from isobole.synergy.texts import sentences
 from isobole.synergy.uncertainty import Errors, estimate_errors
 from isobole.wells.direction import has_ceiling
-from isobole.wells.frames import joined
+from isobole.wells.frames import in_blocks, joined
 from isobole.wells.matrices import Matrices
 from isobole.wells.units import drug_units
 
@@ -90,7 +91,7 @@ def assemble(wells: pl.DataFrame, grouped: Matrices, scores: Scores, judged: Jud
     cells = intervals.widen_cells(fits.cells, errors.matrices, fits.parts)
     found = [
         _with_evidence(judged, _by_run(grouped, scores, fits)),
-        intervals.peaks(calls.strongest(errors.regions, rules.limits), fits.parts, cells),
+        in_blocks(partial(_peaks, rules.limits), errors.regions, fits.parts, cells),
         calls.promiscuous_drugs(table.filter("tested"), rules.limits.min_effect),
         errors.shared.blamed,
     ]
@@ -110,6 +111,12 @@ def assemble(wells: pl.DataFrame, grouped: Matrices, scores: Scores, judged: Jud
         scored = [each.with_columns(pl.when(False).then(pl.col(_BY_BLISS))) for each in scored]
     table, runs, wells = scored
     return Results(table, runs, cells, fits.curves, wells, errors.shared.suspects, errors.variation)
+
+
+def _peaks(
+    limits: calls.Thresholds, regions: pl.DataFrame, parts: pl.DataFrame, cells: pl.DataFrame
+) -> pl.DataFrame:
+    return intervals.peaks(calls.strongest(regions, limits), parts, cells)
 
 
 def _described(

@@ -1,6 +1,6 @@
 """Every index of every pair of a screen."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -13,7 +13,7 @@ from isobole.synergy.indices.fits import Fits
 from isobole.synergy.indices.lines import rays, rows_and_columns
 from isobole.synergy.indices.shifts import ic50_shifts
 from isobole.synergy.texts import sharing_texts
-from isobole.wells.frames import joined
+from isobole.wells.frames import joined, stacked
 from isobole.wells.matrices import Matrices
 from isobole.wells.typed import Units
 
@@ -21,6 +21,9 @@ CONSTANT_RATIO, CHECKERBOARD = "constant ratio", "checkerboard"
 
 _MATRICES_A_TASK = 4096
 _INDICES = ("^ci(_lower|_upper)?$", "^dri_.*$", "classical_ci", "note")
+_ROUGH = pl.col(
+    "^(.*_lower|.*_upper|dri_.|alone.|fold_shift)$"
+)  # Seven digits serve, and a large screen has millions.
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,17 @@ def pair_indices(
     names = names.filter(pl.col("drug3").is_null()) if 3 in grouped.slots else names
     chunks = list(names.select("matrix", "drug1", "drug2").iter_slices(_MATRICES_A_TASK))
     work = partial(_of_chunk, MatrixCells(grouped), inhibition, with_musyc, units or {})
-    done = list(run_tasks(work, chunks, jobs=local(jobs)))
-    if not done:
+    parts: dict[str, list[pl.DataFrame]] = {}
+    grids = []
+    for part, own in run_tasks(work, chunks, jobs=local(jobs)):
+        grids += own
+        for name, table in vars(part).items():
+            parts.setdefault(name, []).append(table)
+    if not parts:
         return None
-    tables = {f.name: pl.concat(getattr(part, f.name) for part, _ in done) for f in fields(Indices)}
+    tables = {"matrices": stacked(parts.pop("matrices"))}
+    tables |= {name: pl.concat(own) for name, own in parts.items()}
     if with_musyc:
-        grids = [grid for _, own in done for grid in own]
         fit = partial(musyc.fit_musyc, seed)
         found = run_tasks(fit, grids, jobs=jobs, description="Fitting MuSyC")
         by_matrix = {grid["matrix"][0]: row for grid, row in zip(grids, found, strict=True)}
@@ -95,12 +103,13 @@ def _of_chunk(
         combination.headlines(fits, names, effects),
         fics,
     ]
-    tables = (
-        joined(names.select("matrix"), "matrix", parts),
+    details = (
         effects.select("matrix", "ray", "effect", "^(dose|alone)[12]$", *_INDICES),
         mixtures.select("matrix", "^dose.$", "effect", *_INDICES),
         median_effect.median_effects(lines, effects),
         shifts,
     )
-    indices = Indices(*map(sharing_texts, tables))
+    compact = (table.with_columns(_ROUGH.cast(pl.Float32)) for table in details)
+    table = joined(names.select("matrix"), "matrix", parts)
+    indices = Indices(*map(sharing_texts, (table, *compact)))
     return indices, musyc.grids_for_musyc(fits) if with_musyc else []

@@ -49,7 +49,11 @@ def report_campaign(
         now = Record(record.folder, load(record.folder))
         if now.state != record.state:  # Another command changed the data during the fit.
             return report_campaign(Measured(now), output, method, seed, jobs)
-        measured = Measured(now)
+        if len(now.history) == len(record.history) + 1:
+            measured.go_on_with(now)
+        else:  # Another command has planned or cancelled plates.
+            measured = Measured(now)
+    notices = [*fit.screen.notices, *(analysis.notices if analysis else ())]
     status = status_of(measured)
     with collected(passed_on=False):  # The log says it all.
         quality = quality_of(measured.screen, None, jobs)
@@ -62,7 +66,7 @@ def report_campaign(
         verdict=quality.verdict,
         log=quality.log,
         reading=quality.reading,
-        notices=[*fit.screen.notices, *(analysis.notices if analysis else ())],
+        notices=notices,
         rounds=status.plates.select("plate", "round"),
         hits=hits,
         evidence=None if hits is None else evidence_of(fit, hits, ranking.objective),

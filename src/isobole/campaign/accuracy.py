@@ -7,11 +7,15 @@ from isobole.campaign.measured import COMBINATIONS, Measured
 
 FEWEST_SCORED = 20
 
+_WAS_FORECAST = (
+    pl.col("predicted").is_not_null() & ~pl.col("corrected") & (pl.col("purpose") != REFERENCE)
+)
+_SCORED = ("round", "kind", "viability", "predicted", "lower", "upper", "baseline")
+
 
 def forecasts(measured: Measured) -> pl.DataFrame:
     """The usable wells that were predicted when they were planned, and made as planned."""
-    wells = measured.usable.drop_nulls("predicted")
-    return wells.filter(~pl.col("corrected") & (pl.col("purpose") != REFERENCE))
+    return measured.usable.filter(_WAS_FORECAST)
 
 
 def accuracy_by_round(measured: Measured) -> pl.DataFrame:
@@ -21,11 +25,11 @@ def accuracy_by_round(measured: Measured) -> pl.DataFrame:
     def squared_error(name: str) -> pl.Expr:
         return ((seen - pl.col(name)) ** 2).mean()
 
-    is_new = pl.col("is_new").is_not_null()
+    is_new = pl.col("is_new")
     enough = (pl.col("kind") == COMBINATIONS) & (is_new.sum().over("round") >= FEWEST_SCORED)
     scores = (
-        forecasts(measured)
-        .join(_new_combinations(measured), ["plate", "well"], "left")
+        measured.usable.select(*_SCORED, is_new=_is_new(), was_forecast=_WAS_FORECAST)
+        .filter("was_forecast")
         .filter(is_new | ~enough)
         .group_by("round", "kind")
         .agg(
@@ -55,13 +59,12 @@ def accuracy_by_round(measured: Measured) -> pl.DataFrame:
 
 def known_before(measured: Measured, changes: pl.Series) -> pl.Series:
     """How many of the usable wells of combinations had arrived before each change."""
-    arrivals = measured.usable.drop_nulls("drug2")["arrived"].sort()
+    arrivals = measured.usable["drug2", "arrived"].drop_nulls("drug2")["arrived"].sort()
     return arrivals.search_sorted(changes, "left").cast(pl.Int64)
 
 
-def _new_combinations(measured: Measured) -> pl.DataFrame:
-    """The wells whose combination no earlier round or imported screen has measured."""
+def _is_new() -> pl.Expr:
+    """Whether a well has a combination that no earlier round or imported screen has measured."""
     one, other = (pl.struct(drug=f"drug{n}", dose=f"dose{n}").hash() for n in "12")
-    paired = measured.usable.drop_nulls("drug2").with_columns(pair=one ^ other)
-    first = paired.filter(pl.col("change") == pl.col("change").min().over("sample", "pair"))
-    return first.select("plate", "well", is_new=True)
+    is_first = pl.col("change") == pl.col("change").min().over("sample", one ^ other)
+    return is_first & pl.col("drug2").is_not_null()

@@ -76,7 +76,7 @@ def make_change(
         plates, findings = pl.DataFrame(), []
         if touched:
             _check_for_faults(change, measured, touched)
-            measured.with_findings(Record.so_far(change))
+            measured.go_on_with(Record.so_far(change))
             plates = measured.plates.filter(pl.col("plate").is_in(touched))
             plates = plates.select("plate", "sample", "state", "z_prime", "reason")
             near = set(_in_rounds_of(measured.record, touched)["plate"])

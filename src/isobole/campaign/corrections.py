@@ -29,7 +29,6 @@ def exclude(
     for name, values in where.items():
         if any(not str(value).strip() for value in values):
             raise InputError(Option(name), " is blank. Give it a value, or leave it out.")
-    wells = measured.everything.filter(pl.col("role").ne_missing(EMPTY))
     given = {name: _spelled(name, values, measured) for name, values in where.items() if values}
     if not given:
         raise InputError("Say what to exclude: a plate, drug, lot, sample, round or date.")
@@ -41,8 +40,9 @@ def exclude(
         for values in product(*given.values())
         for place in places or [{}]
     ]
-    covered = wells.filter(
-        pl.any_horizontal(covered_by(r | {"change": change.number}) for r in rules)
+    covered = measured.everything.filter(
+        pl.col("role").ne_missing(EMPTY),
+        pl.any_horizontal(covered_by(r | {"change": change.number}) for r in rules),
     )
     if covered.is_empty():
         raise InputError("No well that is in use matches all of that. Nothing was excluded.")

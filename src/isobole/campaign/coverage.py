@@ -32,7 +32,7 @@ def pair_coverage(measured: Measured) -> pl.DataFrame:
 
 def untried(measured: Measured) -> list[str]:
     """The drugs and samples in use that no measured combination has."""
-    paired, record = measured.usable.drop_nulls("drug2"), measured.record
+    paired, record = measured.usable["sample", *_PAIR].drop_nulls("drug2"), measured.record
     drugs = {*paired["drug1"].unique(), *paired["drug2"].unique()}
     return [
         name

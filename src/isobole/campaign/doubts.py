@@ -8,9 +8,10 @@ import polars as pl
 from isobole.campaign.dispensing import Dispensed
 from isobole.campaign.identity import Match, misplaced_reads
 from isobole.campaign.record import DAY_ZERO, ROTATE, Record
+from isobole.campaign.wells import plates_left
 from isobole.errors import listed
 from isobole.remedies import Command
-from isobole.wells.schema import EMPTY, PLACE
+from isobole.wells.schema import PLACE
 
 ROTATION, SWAP = "rotated", "swapped"
 OF_DISPENSING = ("not-dispensed", "stopped-dispense", "double-dose", "wrong-source")
@@ -33,8 +34,7 @@ class Finding(NamedTuple):
 
 def doubts(record: Record, wells: pl.DataFrame, dispensed: Dispensed) -> list[Finding]:
     """`wells` are all the campaign's. Excluding what is in doubt settles it too."""
-    live = wells.filter(pl.col("excluded").is_null(), pl.col("role") != EMPTY)
-    plates = record.plates.filter(~pl.col("cancelled")).join(live, "plate", "semi")
+    plates = record.plates.filter(~pl.col("cancelled"), pl.col("plate").is_in(plates_left(wells)))
     about = {plate["plate"]: plate for plate in plates.iter_rows(named=True)}
     deviations = dispensed.deviations.join(wells.drop_nulls("excluded"), PLACE, "anti")
     return [

@@ -30,6 +30,9 @@ def misplaced_reads(record: Record, wells: pl.DataFrame) -> dict[str, Match | No
     """By digest, the reads that fit their own map badly, each with the map that it does fit."""
     found: dict[str, Match | None] = {}
     if len(record.reads):
+        wells = wells.select(
+            "round", "plate", "column", "role", "excluded", "corrected", "predicted"
+        )
         planned = wells.drop_nulls("round").with_columns(size=pl.len().over("plate"))
         for own in planned.partition_by("size"):
             found |= _Maps(record, own).misplaced()

@@ -16,6 +16,7 @@ from isobole.campaign.wells import (
     WELL_COLUMNS,
     every_well,
     normalised,
+    plates_left,
     unfinished_wells,
     with_exclusions,
 )
@@ -55,8 +56,8 @@ class Measured:
         say_what_undo_now_means(record)
         return cls(record)
 
-    def with_findings(self, record: Record) -> None:
-        """Go on with a record that differs only in its findings."""
+    def go_on_with(self, record: Record) -> None:
+        """Take a record that differs only in its findings or rankings."""
         self.record = record
         vars(self).pop("plates", None)
 
@@ -87,9 +88,10 @@ class Measured:
     def read(self) -> pl.DataFrame:
         """The wells of plates that were read and the imported ones, less those excluded."""
         plates = self.record.plates.filter(pl.col("digest").is_not_null())["plate"].to_list()
-        wells = self.everything.filter(pl.col("excluded").is_null())
-        own = wells.filter(pl.col("round").is_not_null() & pl.col("plate").is_in(plates))
-        return pl.concat([normalised(own), wells.filter(pl.col("round").is_null())])
+        in_use, is_own = pl.col("excluded").is_null(), pl.col("round").is_not_null()
+        wells = self.everything.drop("^(lot.*|drug_meant.|date)$")  # Only exclusions go by these.
+        own = wells.filter(in_use, is_own, pl.col("plate").is_in(plates))
+        return pl.concat([normalised(own), wells.filter(in_use, ~is_own)])
 
     @cached_property
     def plates(self) -> pl.DataFrame:
@@ -97,7 +99,6 @@ class Measured:
         own = self.read.drop_nulls("round")
         judged = judged_plates(described_wells(own)).select("plate", "z_prime", "failure")
         scaled = own.group_by("plate").agg(scaled=pl.col("viability").count() > 0)
-        left = self.everything.filter(pl.col("excluded").is_null() & (pl.col("role") != EMPTY))
         found = self.record["findings"].unique(["plate", "digest", "turned"], keep="last")
         found = found.drop("change", "rotated").cast({"turned": pl.Boolean})
         holding = [(one.plate, one.kind, one.detail) for one in self.doubts if one.holds]
@@ -117,7 +118,7 @@ class Measured:
         doubt = pl.col("doubt").replace_strict(_HELD_FOR, default=IN_DOUBT)
         state = (
             pl.when("cancelled").then(pl.lit(CANCELLED))
-            .when(~pl.col("plate").is_in(left["plate"].unique().drop_nulls().to_list())).then(pl.lit(EXCLUDED))
+            .when(~pl.col("plate").is_in(plates_left(self.everything))).then(pl.lit(EXCLUDED))
             .when(pl.col("digest").is_null()).then(pl.lit(PENDING))
             .when(pl.col("doubt").is_not_null()).then(doubt)
             .when("kept", "scaled").then(pl.lit(MEASURED))
@@ -138,30 +139,31 @@ class Measured:
             state=state, reason=reason.when(state != EXCLUDED).then("detail")
         )
 
-    def _on_plates(self, wells: pl.DataFrame, *states: str) -> pl.DataFrame:
-        """A day-0 plate is no assay plate, and is never among them."""
+    def _on_plates(self, *states: str) -> pl.Expr:
+        """Their filled wells, and the imported ones. A day-0 plate is no assay plate."""
         plates = self.plates.filter(pl.col("state").is_in(states) & (pl.col("kind") != DAY_ZERO))
         chosen = pl.col("plate").is_in(plates["plate"].to_list()) | pl.col("round").is_null()
-        return wells.filter(chosen & pl.col("role").ne_missing(EMPTY))
+        return chosen & pl.col("role").ne_missing(EMPTY)
 
     @cached_property
     def usable(self) -> pl.DataFrame:
         """The treated wells of the sound plates, with all that the record says of them."""
-        wells = self._on_plates(self.read, MEASURED).drop_nulls(["viability", "drug1"])
-        return _with_few_levels(wells.filter(pl.col("role").ne_missing(POSITIVE)))
+        is_treated = pl.col("drug1").is_not_null() & pl.col("role").ne_missing(POSITIVE)
+        is_read = self._on_plates(MEASURED) & pl.col("viability").is_not_null()
+        return _with_few_levels(self.read.filter(is_read, is_treated))
 
     @cached_property
     def pending(self) -> pl.DataFrame:
         """Wells that are on their way. A plate that is held waits for a decision."""
-        wells = self.everything.filter(pl.col("excluded").is_null()).drop_nulls("round")
-        return self._on_plates(wells, PENDING, *HELD)
+        is_planned = pl.col("excluded").is_null() & pl.col("round").is_not_null()
+        return self.everything.filter(is_planned, self._on_plates(PENDING, *HELD))
 
     @cached_property
     def screen(self) -> "Screen":
         """Failed plates are in it, to be left out or kept as in any other screen."""
         from isobole.screen.screen import Defaults, Screen
 
-        wells = _with_few_levels(self._on_plates(self.read, MEASURED, FAILED))
+        wells = _with_few_levels(self.read.filter(self._on_plates(MEASURED, FAILED)))
         kept = pl.col("plate").is_in(self.plates.filter("kept")["plate"].to_list()).fill_null(False)
         more = ("dmso_percent", SAMPLE_ROLE, kept.alias(KEPT), pl.lit(str(STANDARD)).alias(SCALE))
         rounds = self.record.settings.rounds

@@ -143,9 +143,9 @@ def _check_files(measured: Measured) -> None:
 
 
 def _exclusions(measured: Measured) -> pl.DataFrame:
-    rules = measured.record["exclusions"]
-    counts = (covered_by(rule).sum().alias(str(n)) for n, rule in enumerate(rules.to_dicts()))
-    wells = measured.everything.filter(pl.col("role").ne_missing(EMPTY)).select(counts)
+    rules, is_filled = measured.record["exclusions"], pl.col("role").ne_missing(EMPTY)
+    counts = ((covered_by(rule) & is_filled).sum() for rule in rules.to_dicts())
+    wells = measured.everything.select(count.alias(str(n)) for n, count in enumerate(counts))
     return rules.with_columns(wells=pl.Series(wells.row(0) if len(rules) else [], dtype=pl.Int64))
 
 

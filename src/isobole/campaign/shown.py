@@ -14,10 +14,13 @@ from isobole.wells.schema import EMPTY, PLACE
 def with_those_set_aside(checked: PlateQuality, measured: Measured) -> PlateQuality:
     """Add the excluded wells, and the plates that are excluded or held, with their `state`."""
     reasons = measured.record["exclusions"].select(excluded="change", why="reason").unique()
-    every = measured.everything.filter(pl.col("role").ne_missing(EMPTY))
+    every, is_filled = measured.everything, pl.col("role").ne_missing(EMPTY)
     read = measured.plates.drop_nulls("digest")
-    own = normalised(every.join(read, "plate", "semi").drop_nulls("round"))
-    wells = pl.concat([own, every.filter(pl.col("round").is_null()).drop_nulls("excluded")])
+    unchecked = every[[*PLACE, "role"]].filter(is_filled).join(checked.wells, PLACE, "anti")
+    concerned = pl.col("plate").is_in(read.join(unchecked, "plate", "semi")["plate"].implode())
+    is_own = pl.col("round").is_not_null()
+    own = normalised(every.filter(is_filled, is_own, concerned))
+    wells = pl.concat([own, every.filter(is_filled, ~is_own, pl.col("excluded").is_not_null())])
     wells = wells.join(reasons, "excluded", "left").join(checked.wells, PLACE, "anti")
     wells = wells.with_columns(flag="excluded: " + pl.col("why"))
     counts = wells.group_by("plate").agg(wells=pl.len(), why=pl.col("why").drop_nulls().first())

@@ -52,6 +52,12 @@ def with_exclusions(record: Record, wells: pl.DataFrame) -> pl.DataFrame:
     return wells.with_columns(excluded=pl.coalesce(*excluded, pl.lit(None, pl.Int64)))
 
 
+def plates_left(wells: pl.DataFrame) -> list[str]:
+    """Those with a filled well that is not excluded."""
+    is_left = pl.col("excluded").is_null() & (pl.col("role") != EMPTY)
+    return wells.select(pl.col("plate").filter(is_left).unique().drop_nulls()).to_series().to_list()
+
+
 def _as_one(record: Record, parts: list[pl.DataFrame]) -> pl.DataFrame:
     wells = pl.concat([_SCHEMA.to_frame(), *parts], how="diagonal_relaxed")
     samples = {fold(name): name for name in record.samples["sample"]}

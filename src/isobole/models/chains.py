@@ -15,6 +15,7 @@ from isobole.wells.space import Conditions
 Parameters = dict[str, Floats]
 
 _STAGES = 5  # Chains meet this often, which moves the progress bar.
+_BYTES_A_STAGE = 50_000_000  # They meet more often if more than this would wait to be put away.
 
 
 class Chain(Protocol):
@@ -63,8 +64,9 @@ def run_chains(
     """Return the advanced chains and their draws, chain after chain along the last axis."""
     steps = [(len(part), False) for part in np.array_split(np.arange(warm_up), 1 + warm_up // thin)]
     steps += [(thin, True)] * draws
-    parts = np.array_split(np.arange(len(steps)), min(_STAGES, len(steps)))
-    stages = [steps[part[0] : part[-1] + 1] for part in parts]
+    each = len(chains) * sum(values.nbytes for values in chains[0].parameters().values())
+    length = min(-(-len(steps) // _STAGES), max(_BYTES_A_STAGE // max(each, 1), 1))
+    stages = [steps[start : start + length] for start in range(0, len(steps), length)]
     drawn: Parameters = {}
     done = 0
     for stage in tracked(stages, "Fitting", len(stages)):

@@ -81,6 +81,7 @@ def _results(function: Callable[[T], R], items: Sequence[T], jobs: Jobs) -> Iter
         pool = ThreadPoolExecutor(threads)
         try:
             yield from _submitted(pool, function, items, 4 * threads)
+            pool.shutdown()  # Only threads that have ended hand their heaps on to the next ones.
         finally:
             pool.shutdown(wait=False)
 

@@ -25,7 +25,7 @@ STATE_COLOURS = {
     "excluded": style.MUTED,
 }
 
-_MOST_WELLS = 400_000
+_MOST_WELLS, _PLATES_AT_ONCE = 400_000, 200
 _MOST_PLANNED_WELLS = 100_000
 _PLACE = {"x": "column", "y": "row"}
 _COLUMNS = (
@@ -72,10 +72,11 @@ def plate_gallery(ranked: pl.DataFrame, plates: PlateQuality, units: Units) -> G
         record=pl.when(pl.col("rank") < drawn.height).then("rank"), title="plate"
     )
     note = f"To stay light, this page maps the {drawn.height:,} worst of {ranked.height:,} plates."
+    parts = list(drawn.iter_slices(_PLATES_AT_ONCE)) or [drawn]
     return Gallery(
         GALLERY,
         plate_charts(),
-        plate_records(drawn, plates, units),
+        pl.concat([plate_records(part, plates, units) for part in parts], how="vertical_relaxed"),
         Table("qc/plates", rows, _COLUMNS, ["state"]),
         "plate",
         note if drawn.height < ranked.height else "",
@@ -86,9 +87,9 @@ def plate_gallery(ranked: pl.DataFrame, plates: PlateQuality, units: Units) -> G
 
 def plate_records(chosen: pl.DataFrame, plates: PlateQuality, units: Units) -> pl.DataFrame:
     wells = (
-        plates.wells.drop_nulls("row")
+        plates.wells.join(chosen, "plate", "semi")
+        .drop_nulls("row")
         .filter(pl.col("role").ne_missing(EMPTY))
-        .join(chosen, "plate", "semi")
     )
     wells = _with_contents(wells, units).sort("plate", "row", "column")
     listed = wells.with_columns(

@@ -100,10 +100,10 @@ def efficacy_against_synergy(ranked: pl.DataFrame, score: str) -> Chart:
 
 
 def _sound_pairs(ranked: pl.DataFrame, score: str) -> pl.DataFrame:
-    pairs = ranked.filter(pl.col("drug3").is_null()) if "drug3" in ranked.columns else ranked
+    is_pair = pl.col("drug3").is_null() if "drug3" in ranked.columns else pl.lit(True)
     return (
-        pairs.filter(pl.col("broken").ne_missing(True))
-        .select("sample", "drug1", "drug2", score=score, opens=openable_rank())
+        ranked.select("sample", "drug1", "drug2", score=score, opens=openable_rank())
+        .filter(ranked.select(is_pair & pl.col("broken").ne_missing(True)).to_series())
         .drop_nulls("score")
     )
 

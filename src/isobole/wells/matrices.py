@@ -99,12 +99,14 @@ def group_matrices(wells: pl.DataFrame) -> Matrices:
         linked = _link(linked, singles, slot, f"curve{slot}", f"singles{slot}")
     doses = [f"{field}{slot}" for slot in slots for field in ("dose", "level")]
     order = [f"{field}{slot}" for field in ("level", "dose") for slot in slots]
+    mixed = mixed.select("run", "row", *doses, "viability").sort("run", *order, "viability")
+    same_as_dose = {  # Then a large screen holds the two as one.
+        f"level{n}": f"dose{n}" for n in slots if mixed[f"level{n}"].equals(mixed[f"dose{n}"])
+    }
     return Matrices(
         matrices=with_names(runs.select("matrix", *names).unique("matrix", maintain_order=True)),
         runs=with_names(_link(linked, controls, 0, "control", "untreated")),
-        combinations=mixed.select("run", "row", *doses, "viability").sort(
-            "run", *order, "viability"
-        ),
+        combinations=mixed.with_columns(**same_as_dose),
         singles=singles.wells,
         controls=controls.wells.select(pl.col("curve").alias("control"), "row", "viability"),
     )

@@ -12,14 +12,14 @@ from isobole.synergy.indices.cells import MatrixCells
 from isobole.synergy.indices.fits import Fits
 from isobole.synergy.indices.lines import rays, rows_and_columns
 from isobole.synergy.indices.shifts import ic50_shifts
-from isobole.synergy.texts import sharing_texts
+from isobole.synergy.texts import sharing_texts, sharing_texts_between
 from isobole.wells.frames import joined, stacked
 from isobole.wells.matrices import Matrices
 from isobole.wells.typed import Units
 
 CONSTANT_RATIO, CHECKERBOARD = "constant ratio", "checkerboard"
 
-_MATRICES_A_TASK = 4096
+_MATRICES_A_TASK = 2048
 _INDICES = ("^ci(_lower|_upper)?$", "^dri_.*$", "classical_ci", "note")
 _ROUGH = pl.col(
     "^(.*_lower|.*_upper|dri_.|alone.|fold_shift)$"
@@ -68,6 +68,8 @@ def pair_indices(
             parts.setdefault(name, []).append(table)
     if not parts:
         return None
+    for name in parts:
+        parts[name] = sharing_texts_between(parts[name])
     tables = {"matrices": stacked(parts.pop("matrices"))}
     tables |= {name: pl.concat(own) for name, own in parts.items()}
     if with_musyc:

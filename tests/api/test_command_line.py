@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 
-from isobole import remedies
+from isobole import loading, remedies
 from isobole.cli import HELP
 from isobole.cli.terminal import show_table
 from isobole.remedies import Command, CommandLine
@@ -115,3 +115,21 @@ def test_a_narrow_window_cuts_no_name_or_number_short(monkeypatch, capsys, width
     assert bool(hidden) == (width < 80)
     for name, value in row.items():
         assert name in hidden or set(str(value).split()) <= set(shown.split())
+
+
+@pytest.mark.parametrize(
+    ("line", "threads"),
+    [
+        ("analyze small.csv -o .", "1"),
+        ("analyze small.csv large.csv", None),
+        ("analyze small.csv .", None),
+        ("app", None),
+    ],
+)
+def test_only_small_files_are_read_on_one_thread(tmp_path, monkeypatch, line, threads):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(loading, "os", SimpleNamespace(environ={}))
+    Path("small.csv").write_bytes(bytes(1000))
+    Path("large.csv").write_bytes(bytes(1_000_000))
+    loading.prepare_libraries(line.split())
+    assert loading.os.environ.get("POLARS_MAX_THREADS") == threads

@@ -261,3 +261,11 @@ def test_every_declared_option_has_a_field(app, tab):
     command = application("analyze")
     options = {option.name for option in command.commands["analyze"].params}
     assert options - offered == {"source", "output", "scheduler", "leave_out"}
+
+
+def test_the_saved_report_of_an_example_says_that_it_is_simulated(app):
+    start = app.send("/", do="example", name="matrix").headers["Location"].removesuffix("reading")
+    app.send(f"{start}reading", do="analyze")
+    app.settled(start)
+    page = (app.folder / start.strip("/") / "results" / "report.html").read_text("utf-8")
+    assert "Simulated data were analysed" in page

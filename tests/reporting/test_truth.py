@@ -9,7 +9,9 @@ from isobole import figures
 from isobole.reporting.contents import Contents
 from isobole.reporting.isoboles import isoboles
 from isobole.reporting.over_time import course_gallery
+from isobole.reporting.page import pack_texts
 from isobole.reporting.report import write_report
+from isobole.reporting.sections import sections
 from isobole.screen.verdict import verdict_on
 from isobole.simulation.lab import SimulatedLab
 from isobole.wells.typed import as_typed
@@ -297,6 +299,8 @@ def test_wells_are_drawn_per_doubling_where_they_were_fitted_so():
     drawn = isobole.figure(result, "measured").sort(pl.nth(0, 1))
     cells = result.cells.drop_nulls("measured").sort("dose1", "dose2")
     np.testing.assert_allclose(drawn[:, 2], 100 * cells["measured"], atol=0.051)
+    index = pack_texts(sections(result.contents()), False)["index"]()
+    assert "Viability per doubling (%)" in index
 
 
 def test_a_time_course_is_drawn_and_each_point_opens_its_matrix():

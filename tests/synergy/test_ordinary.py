@@ -8,10 +8,14 @@ from isobole.synergy.ordinary import ordinary_spread
 from isobole.synergy.regions import WHOLE
 
 
-def spread_of(excess):
+def ordinary_of(excess):
     regions = pl.DataFrame({"bliss": excess}).with_row_index("matrix")
     own = {"bliss_sd": 2.0, "shift": 0.0, "shift_sd": 0.0, "share": 1.0, "expected": 0.5}
-    return ordinary_spread(regions.with_columns(**own, row=WHOLE, tested=True, design=9)).whole
+    return ordinary_spread(regions.with_columns(**own, row=WHOLE, tested=True, design=9))
+
+
+def spread_of(excess):
+    return ordinary_of(excess).whole
 
 
 def null_screens(count, size):
@@ -28,3 +32,12 @@ def test_hits_on_one_side_hardly_widen_it():
     excess = null_screens(1, 2000)[0]
     excess[:200] += np.linspace(10, 40, 200)
     assert spread_of(excess) == pytest.approx(5, abs=0.3)
+
+
+def test_the_centre_moves_far_less_than_the_samplers_errors_move_each_matrix():
+    errors = np.random.default_rng(1).normal(0, 0.2, (40, 400))
+    moves = [
+        ordinary_of(excess + error).centre - ordinary_of(excess).centre
+        for excess, error in zip(null_screens(40, 400), errors, strict=True)
+    ]
+    assert np.std(moves) < 0.2 / 4

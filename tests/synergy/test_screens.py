@@ -8,6 +8,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from isobole import analyze
+from isobole.synergy import screen
+from isobole.synergy.indices import tables as indices
+from isobole.wells import frames
 
 COMBINED = pl.col("dose1") * pl.col("dose2") > 0
 VALUE = pl.col("viability")
@@ -182,3 +185,16 @@ def test_a_local_synergy_is_found_in_decrease(shared_data):
     hits = analysed(shared_data / "screens/decrease.parquet").hits.filter(call="synergistic")
     found = hits.filter(sample="DU4475", drug1="Dactolisib", drug2="Everolimus")
     assert found["peak_synergy_lower"].item() < 55 < found["peak_synergy_upper"].item()
+
+
+def test_a_large_screens_blocks_and_chunks_change_no_table(all_pairs, monkeypatch, tmp_path):
+    table, options = all_pairs(hits=["AB"], wrong=0.2), {"checkpoint": tmp_path / "fits"}
+    whole = analysed(table, **options)
+    monkeypatch.setattr(frames, "_MATRICES_A_BLOCK", 13)
+    monkeypatch.setattr(screen, "_MATRICES_A_CHUNK", 10)
+    monkeypatch.setattr(indices, "_MATRICES_A_TASK", 30)
+    in_parts = analysed(table, **options)
+    for name in ("matrices", "runs", "cells", "curves"):
+        assert_frame_equal(getattr(in_parts, name), getattr(whole, name))
+    for name, expected in whole.indices.details().items():
+        assert_frame_equal(in_parts.indices.details()[name], expected)

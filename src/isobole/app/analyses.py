@@ -92,8 +92,10 @@ class Analysis:
             scratch.write_text(json.dumps(record, indent=2), "utf-8")
 
     def job(self) -> Job:
-        options = {"output": RESULTS, **self.options}
-        return Job(self.subject, self.subject, "analyze", list(self.files), options)
+        return self.job_of(self.subject, "analyze", {"output": RESULTS, **self.options})
+
+    def job_of(self, subject: str, verb: str, options: dict[str, Any]) -> Job:
+        return Job(subject, self.subject, verb, list(self.files), options, simulated=self.simulated)
 
     def write_rows(self, name: str, rows: list[dict[str, str]]) -> None:
         """One of the small tables that the app fills in for the user."""

@@ -46,7 +46,7 @@ def _submit(verb: str, file: str = "", **fixed: str) -> str:
     places = {"uploads": analysis.folder / DATA, "start": analysis.folder}
     options = forms.given(getattr(isobole, verb), _options(verb), **places)
     options |= {"output": f"{folder}/{file}".rstrip("/"), **fixed}
-    submit(Job(subject, analysis.subject, verb, list(analysis.files), options))
+    submit(analysis.job_of(subject, verb, options))
     return url_for(".further", folder=folder)
 
 

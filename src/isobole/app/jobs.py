@@ -41,6 +41,7 @@ class Job:
     options: dict[str, Any]
     changes: int | None = None
     """How many changes a campaign had when this was asked for. With more, it is not done."""
+    simulated: bool = False
     name: str = field(default_factory=lambda: token_hex(8))
     asked: float = field(default_factory=time.time)
     state: str = WAITING

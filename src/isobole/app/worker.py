@@ -31,6 +31,7 @@ from isobole.io.write import write_table
 from isobole.notices import collected
 from isobole.numerics.tasks import progress_listener
 from isobole.remedies import CommandLine, spelled_for
+from isobole.reporting.contents import of_an_example
 from isobole.simulation.examples import EXAMPLES
 
 News = Callable[..., None]
@@ -80,6 +81,7 @@ def _run(job: Job, root: Path, news: News) -> None:
     outcome: dict[str, Any]
     folders = [DATA] if job.changes is None else []
     progress_listener.set(lambda step, done, total: news(step=step, done=done, total=total))
+    of_an_example.set(job.simulated)
     with collected(passed_on=False) as notices:
         try:
             with chdir(root / job.folder), spelled_for(CommandLine()):

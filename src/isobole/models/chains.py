@@ -78,8 +78,8 @@ def run_chains(
             for name, first in kept[0].items() if kept else ():
                 if name not in drawn:
                     drawn[name] = np.empty((*first.shape, len(chains) * draws), first.dtype)
-                place = drawn[name][..., start : start + len(kept)]
-                np.stack([own[name] for own in kept], axis=-1, out=place)
+                together = np.array([own[name] for own in kept])
+                drawn[name][..., start : start + len(kept)] = np.moveaxis(together, 0, -1)
             advanced.append(chain)
         chains = advanced
         done += sum(keep for _, keep in stage)

@@ -1,6 +1,7 @@
 """What a report can be made from."""
 
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -23,6 +24,9 @@ if TYPE_CHECKING:  # They import the models of whole screens, which an analysis 
     from isobole.screen.clusters import Clusters
     from isobole.screen.evidence import Evidence
 
+of_an_example: ContextVar[bool] = ContextVar("of_an_example", default=False)
+"""Whether the reports that are being made are of one of the simulated examples."""
+
 
 @dataclass
 class Contents:
@@ -30,7 +34,7 @@ class Contents:
 
     title: str = ""
     """By default one that suits the rest."""
-    simulated: bool = False
+    simulated: bool = field(default_factory=of_an_example.get)
     analysis: Synergies | None = None
     quality: Quality | None = None
     """By default that of `analysis`."""

@@ -140,7 +140,9 @@ def matrix_gallery(ranked: pl.DataFrame, quality: Quality, analysis: Synergies |
 def charts_for(matrices: pl.DataFrame, analysis: Synergies | None) -> list[Chart]:
     fitted = analysis is not None and analysis.cells.height > 0
     bounded = analysis is None or has_ceiling(analysis.wells)
-    return indices.with_index_charts(matrix_charts(fitted=fitted, bounded=bounded), matrices)
+    per_doubling = analysis is not None and "endpoint_viability" in analysis.wells.columns
+    charts = matrix_charts(fitted=fitted, bounded=bounded, per_doubling=per_doubling)
+    return indices.with_index_charts(charts, matrices)
 
 
 def described_records(chosen: pl.DataFrame, behind: MatrixWells) -> pl.DataFrame:

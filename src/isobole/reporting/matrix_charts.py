@@ -33,14 +33,17 @@ _AT = "%{x} and %{y}<br>"
 _WELLS = "Rings are single wells, and dots are their mean and standard deviation."
 
 
-def matrix_charts(*, fitted: bool, bounded: bool = True) -> list[Chart]:
+def matrix_charts(*, fitted: bool, bounded: bool = True, per_doubling: bool = False) -> list[Chart]:
     """A readout that is not `bounded` is a fold change, for which there is no Bliss."""
     charts = _charts(fitted, "Bliss" if bounded else "Loewe, from the curves")
-    return charts if bounded else [replace(one, spec=_of_fold_change(one.spec)) for one in charts]
+    if bounded and not per_doubling:
+        return charts
+    title = "Viability per doubling (%)" if bounded else "100 / fold change"
+    return [replace(one, spec=_with_axis(one.spec, title)) for one in charts]
 
 
-def _of_fold_change(spec: Spec) -> Spec:
-    return json.loads(json.dumps(spec).replace(VIABILITY_AXIS, "100 / fold change"))
+def _with_axis(spec: Spec, title: str) -> Spec:
+    return json.loads(json.dumps(spec).replace(VIABILITY_AXIS, title))
 
 
 def _charts(fitted: bool, expected: str) -> list[Chart]:

@@ -69,9 +69,10 @@ def _left(regions: pl.DataFrame) -> Floats:
 def _centre(values: Floats) -> float:
     """The mean of the central values, which hits on one side move less than they do a median."""
     centre = np.median(values)
-    reach = 1.25 * MAD_TO_SD * np.median(np.abs(values - centre))
+    reach = max(1.25 * MAD_TO_SD * np.median(np.abs(values - centre)), 1e-9)
     for _ in range(15):
-        centre = values[np.abs(values - centre) <= reach].mean()
+        # With a sharp edge, it would jump as the samplers' chance errors move values across.
+        centre = np.average(values, weights=1 / (1 + ((values - centre) / reach) ** 12))
     return float(centre)
 
 

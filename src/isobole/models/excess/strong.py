@@ -40,8 +40,8 @@ class Strong:
             cost = (tuning.NOISE_TAILS + 1) / 2 * np.bincount(self.place, new - misfit, count)
             cost -= log_odds * (is_strong - (self.values > 0).astype(int))
             accepted = rng.standard_exponential(count) > cost
-            self.values[accepted], changed = tried[accepted], accepted[self.place]
-            residual[changed], misfit[changed] = moved[changed], new[changed]
+            self.values[:], changed = np.where(accepted, tried, self.values), accepted[self.place]
+            residual[:], misfit = np.where(changed, moved, residual), np.where(changed, new, misfit)
 
 
 def swap(pair: Strong, matrix: Strong, amplitude: Floats, odds: Floats, rng: Generator) -> None:

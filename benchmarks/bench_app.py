@@ -22,7 +22,7 @@ from werkzeug.test import encode_multipart
 import isobole
 from isobole.simulation.examples import EXAMPLES
 
-REPEATS, BUSY_ROUNDS = 5, 20
+REPEATS = 5
 
 
 class App:
@@ -123,14 +123,14 @@ def while_busy():
             "a campaign's next step": campaign,
         }
         costs = {name: [] for name in pages}
-        for _ in range(BUSY_ROUNDS):
+        while "data-job" in app.open(large)[1]:
             for name, address in pages.items():
                 cpu, start = sum(app.process.cpu_times()[:2]), time.perf_counter()
                 app.open(address)
                 wall = time.perf_counter() - start
                 costs[name].append((sum(app.process.cpu_times()[:2]) - cpu, wall))
             time.sleep(0.5)
-        assert "data-job" in app.open(large)[1]
+    report("Times that each page was asked for", len(costs["its progress"]))
     for name, own in costs.items():
         for what, times in zip(("CPU seconds", "seconds"), zip(*own, strict=True), strict=True):
             figure = f"While 1,166 matrices run, {name}: median and longest {what}"

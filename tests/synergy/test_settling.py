@@ -56,10 +56,18 @@ def test_neither_cores_nor_kept_fits_change_the_result(screen, settled):
     assert_frame_equal(again.cells, settled.cells)
 
 
-def test_short_chains_that_fall_short_give_way_to_full_sampling(screen, kept, monkeypatch):
-    brief = SHORT.efforts[0]._replace(draws=8, stretches=1)
-    monkeypatch.setattr(settling, "SHORT", SHORT._replace(efforts=(brief,), ess=100))
-    assert set(analyze(screen, **kept).matrices["status"]) == {"ok"}
+def test_short_chains_that_fall_short_give_way_to_full_sampling_unless_the_matrix_is_broken(
+    screen, kept, monkeypatch
+):
+    brief = SHORT.efforts[0]._replace(draws=6, stretches=1)  # Too few to pass the checks.
+    monkeypatch.setattr(settling, "SHORT", SHORT._replace(efforts=(brief,)))
+    noise = pl.Series(np.random.default_rng(0).uniform(0, 1.5, len(screen)))
+    wild = pl.when(sample="S050").then(noise).otherwise("viability")
+    table = analyze(screen.with_columns(viability=wild), **kept).matrices
+    assert table.filter("broken").select("sample", "status", "call").rows() == [
+        ("S050", "not converged", None)
+    ]
+    assert set(table.filter(~pl.col("broken"))["status"]) == {"ok"}
 
 
 def test_the_few_repeats_that_set_the_variation_between_runs_are_sampled_in_full(

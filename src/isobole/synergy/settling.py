@@ -7,7 +7,7 @@ import polars as pl
 from isobole.synergy import calls
 from isobole.synergy.sampling import QUICK, SHORT, USUAL
 from isobole.synergy.screen import Fitter, ScreenFits
-from isobole.synergy.tables import Judged
+from isobole.synergy.tables import SHORT_CHAINS_FAILED, Judged
 
 _FEWEST_MATRICES = 100  # Fewer take only seconds, and would pass chance errors on to each other.
 _MOST_TO_RUN_ON = 20_000
@@ -42,8 +42,9 @@ def settle(fitter: Fitter, matrices: list[int], judge: Callable[[ScreenFits], Ju
 
 
 def _poorly_fitted(judged: Judged) -> list[int]:
-    is_good = (pl.col("rhat") <= SHORT.rhat) & (pl.col("ess") >= SHORT.ess)
-    return [*judged.fits.failures, *judged.matrices.filter("short", ~is_good)["matrix"]]
+    """A broken matrix gets no call however long it is sampled, and is the slowest to settle."""
+    poor = judged.matrices.filter(SHORT_CHAINS_FAILED, ~pl.col("barred"))
+    return [*judged.fits.failures, *poor["matrix"]]
 
 
 def _near_a_call(judged: Judged) -> list[int]:

@@ -9,7 +9,7 @@ import polars as pl
 from isobole.synergy import calls, intervals
 from isobole.synergy.between_runs import RunVariation
 from isobole.synergy.classical import SCORES, Scores, range_of
-from isobole.synergy.sampling import GOOD_ESS, GOOD_RHAT
+from isobole.synergy.sampling import GOOD_ESS, GOOD_RHAT, SHORT
 from isobole.synergy.screen import ScreenFits
 from isobole.synergy.texts import sentences
 from isobole.synergy.uncertainty import Errors, estimate_errors
@@ -20,6 +20,10 @@ from isobole.wells.units import drug_units
 
 OK, APPROXIMATE, NOT_CONVERGED = "ok", "approximate", "not converged"
 NO_SINGLE_AGENTS, SCORES_ONLY, FAILED = "no single agents", "scores only", "failed"
+
+SHORT_CHAINS_FAILED = pl.col("short") & (
+    (pl.col("rhat") > SHORT.rhat) | (pl.col("ess") < SHORT.ess)
+)
 
 _HEADLINE = (
     *("synergy", "synergy_lower", "synergy_upper", "call", "verdict", "evidence", "q_value"),
@@ -131,7 +135,7 @@ def _described(
     parts = [_fitted(grouped, fits), scores.matrices, _designs(grouped)]
     fitted, is_barred = pl.col("synergy").is_not_null(), pl.col("matrix").is_in(barred.implode())
     sham = fitted & (pl.col("drug1") == pl.col("drug2"))
-    table = _with_status(joined(grouped.matrices, "matrix", parts), fits).with_columns(
+    table = _with_status(joined(grouped.matrices, "matrix", parts), fits, is_barred).with_columns(
         sham=sham,
         barred=is_barred,
         tested=fitted & ~sham & ~is_barred,
@@ -211,7 +215,7 @@ def _designs(grouped: Matrices) -> pl.DataFrame:
     )
 
 
-def _with_status(table: pl.DataFrame, fits: ScreenFits) -> pl.DataFrame:
+def _with_status(table: pl.DataFrame, fits: ScreenFits, is_barred: pl.Expr) -> pl.DataFrame:
     failures = pl.DataFrame(
         list(fits.failures.items()), {"matrix": pl.UInt32, "failure": pl.String}, orient="row"
     )
@@ -225,7 +229,7 @@ def _with_status(table: pl.DataFrame, fits: ScreenFits) -> pl.DataFrame:
         NO_SINGLE_AGENTS: lacking,
         FAILED: pl.col("failure").is_not_null(),
         SCORES_ONLY: pl.col("synergy").is_null(),
-        APPROXIMATE: pl.col("short"),
+        APPROXIMATE: pl.col("short") & ~(is_barred & SHORT_CHAINS_FAILED),
         OK: converged,
         NOT_CONVERGED: pl.lit(True),
     }

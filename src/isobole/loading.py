@@ -37,8 +37,8 @@ def prepare_libraries(arguments: Sequence[str]) -> None:
     # On small tables, waking Polars' threads takes longer than the work does.
     inputs = [Path(word) for word in takewhile(lambda word: word[:1] != "-", arguments[1:])]
     with suppress(OSError, ValueError):  # The command says what is wrong with a path.
-        sizes = [path.stat().st_size if path.is_file() else _SMALL_INPUT for path in inputs]
-        if 0 < sum(sizes) < _SMALL_INPUT:
+        size = sum(path.stat().st_size for path in map(Path, arguments) if path.is_file())
+        if inputs and all(map(Path.is_file, inputs)) and size < _SMALL_INPUT:
             os.environ.setdefault("POLARS_MAX_THREADS", "1")
 
 

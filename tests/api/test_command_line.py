@@ -121,7 +121,7 @@ def test_a_narrow_window_cuts_no_name_or_number_short(monkeypatch, capsys, width
     ("line", "threads"),
     [
         ("analyze small.csv -o .", "1"),
-        ("analyze small.csv large.csv", None),
+        ("predict small.csv --at large.csv", None),
         ("analyze small.csv .", None),
         ("app", None),
     ],

@@ -189,8 +189,9 @@ def test_a_local_synergy_is_found_in_decrease(shared_data):
 
 def test_a_large_screens_blocks_and_chunks_change_no_table(all_pairs, monkeypatch, tmp_path):
     table, options = all_pairs(hits=["AB"], wrong=0.2), {"checkpoint": tmp_path / "fits"}
+    table = table.filter(COMBINED | (pl.col("drug1") != "B"))  # A block has no fitted matrix.
     whole = analysed(table, **options)
-    monkeypatch.setattr(frames, "_MATRICES_A_BLOCK", 13)
+    monkeypatch.setattr(frames, "_MATRICES_A_BLOCK", 5)
     monkeypatch.setattr(screen, "_MATRICES_A_CHUNK", 10)
     monkeypatch.setattr(indices, "_MATRICES_A_TASK", 30)
     in_parts = analysed(table, **options)

@@ -76,7 +76,8 @@ def _seconds(cost: Cost) -> str:
 
 def _within_limits(figure: str, line: str, size: str, target: str) -> None:
     cost, _ = costs(line, size)
-    report(figure, f"{cost.yardsticks:.0f} yardsticks, {cost.gigabytes:.1f} GB", target)
+    shown = f"{cost.cpu_seconds:.0f} s, {cost.yardsticks:.0f} yardsticks, {cost.gigabytes:.2f} GB"
+    report(figure, shown, target)
 
 
 def largest_screen() -> None:
@@ -86,7 +87,7 @@ def largest_screen() -> None:
 
 
 def largest_analysis() -> None:
-    _within_limits("ALMANAC's size: `analyze`", COMMANDS["analyze"], "largest-screen", "4 GB")
+    _within_limits("ALMANAC's size: `analyze`", COMMANDS["analyze"], "largest-screen", "700, 4 GB")
 
 
 def thousand_drugs() -> None:

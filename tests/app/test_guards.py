@@ -77,7 +77,8 @@ def test_the_printed_address_gives_a_private_cookie(app):
 def test_it_listens_on_loopback_alone(app):
     with _listening(0) as listener:
         assert listener.getsockname()[0] == "127.0.0.1"
-        if not psutil.Process().net_connections():  # Wine does not say who owns a socket.
+        mine = [one.laddr for one in psutil.Process().net_connections() if one.status == "LISTEN"]
+        if listener.getsockname() not in mine:  # Wine does not say who owns a listening socket.
             return
     own = psutil.Process(app.process.pid)
     sockets = [one for p in (own, *own.children(recursive=True)) for one in p.net_connections()]
